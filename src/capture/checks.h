@@ -17,6 +17,7 @@ struct check_record {
     uint32_t pool;        // the path of a library that divides its buffers unseen
     uint32_t compiled, cached;
     double compile_seconds;
+    uint32_t wants_init, wants_races;
 };
 
 // A higher one is worse.

@@ -53,7 +53,12 @@ static void free_results(struct ptx_result *results, size_t count) {
 // Without an original, no kernel's registers are limited.
 static bool rewrite_all(const struct sources *sources, struct original *original, struct ptx_result *results,
                         struct error *error) {
-    struct ptx_options options = {choose, original, CHECK_FIRST_SITE, sources->count > 1};
+    struct ptx_options options = {choose,
+                                  original,
+                                  CHECK_FIRST_SITE,
+                                  sources->count > 1,
+                                  recording->check->wants_init,
+                                  recording->check->wants_races};
     free_results(results, sources->count);
     for (size_t i = 0; i < sources->count; i++) {
         // NVIDIA's device runtime is not ours to rewrite, and passes on only the parameters that it knows of.
@@ -134,7 +139,8 @@ static struct cache_key key_of(const struct sources *sources, const struct origi
     modules_place((uintptr_t[]){(uintptr_t)key_of, (uintptr_t)driver.cuDriverGetVersion}, 2, code);
     for (size_t i = 0; i < 2; i++)
         cache_key_add(&key, recording->modules[code[i].module].build_id, sizeof recording->modules->build_id);
-    int numbers[] = {compile_target(), 0, (int)original->max_registers};
+    int numbers[] = {compile_target(), 0, (int)original->max_registers, (int)recording->check->wants_init,
+                     (int)recording->check->wants_races};
     (void)ASK(cuDriverGetVersion, &numbers[1]);
     cache_key_add(&key, numbers, sizeof numbers);
     const char *settings[] = {getenv(VARIABLE_KERNEL), getenv("CUDA_DISABLE_PTX_JIT"),

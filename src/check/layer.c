@@ -39,8 +39,10 @@ uint32_t caller_among(const struct call *call, const char *const *texts) {
 }
 
 void checking_start(void) {
-    const char *option = getenv(VARIABLE_CHECK);
-    recording->check->wants_leaks = option && *option == '1';
+    const char *wishes = getenv(VARIABLE_CHECK) ?: "";
+    recording->check->wants_leaks = strstr(wishes, "leaks") != NULL;
+    recording->check->wants_init = strstr(wishes, "init") != NULL;
+    recording->check->wants_races = strstr(wishes, "races") != NULL;
     recording->used.check = 1;
 }
 

@@ -12,6 +12,8 @@ static const char usage[] =
     "Usage: cuwhy check [OPTION...] -- PROGRAM [ARGUMENT...]\n\n"
     "Does all that `cuwhy run` does, and checks each memory access of each kernel against the object that\n"
     "its pointer came from.\n\n"
+    "  --init               also report reads of global or shared memory that nothing wrote\n"
+    "  --races              also report data races, and barriers that only part of a block reaches\n"
     "  --kernel REGEX       check only the kernels whose name matches; may be repeated\n"
     "  --leaks              report the GPU memory that the program never freed\n"
     "  --require-exact      fail if a kernel could not be checked exactly\n"
@@ -43,10 +45,15 @@ static bool take_option(struct check_options *check, struct supervision *options
         complain("%s", error.message);
         return false;
     }
-    check->wants_leaks |= option == 'L';
-    check->requires_exact |= option == 'X';
-    check->allows_no_cuda |= option == 'A';
-    return option == 'L' || option == 'X' || option == 'A' || supervision_take_option(options, option, usage);
+    bool *flag = option == 'I'   ? &check->wants_init
+                 : option == 'R' ? &check->wants_races
+                 : option == 'L' ? &check->wants_leaks
+                 : option == 'X' ? &check->requires_exact
+                 : option == 'A' ? &check->allows_no_cuda
+                                 : NULL;
+    if (flag)
+        *flag = true;
+    return flag || supervision_take_option(options, option, usage);
 }
 
 // What CuPy has compiled without cuwhy has no PTX in it.
@@ -62,14 +69,17 @@ int command_check(int argc, char **argv) {
     static const struct option table[] = {
         {"kernel", required_argument, NULL, 'K'},  {"leaks", no_argument, NULL, 'L'},
         {"require-exact", no_argument, NULL, 'X'}, {"suppressions", required_argument, NULL, 'S'},
-        {"allow-no-cuda", no_argument, NULL, 'A'}, SUPERVISION_OPTIONS};
+        {"allow-no-cuda", no_argument, NULL, 'A'}, {"init", no_argument, NULL, 'I'},
+        {"races", no_argument, NULL, 'R'},         SUPERVISION_OPTIONS};
     static struct check_options check;
     struct supervision options = {.monitor.check = &check};
     check.suppressions = json_array();
     for (int option; (option = getopt_long(argc, argv, "+h", table, NULL)) != -1;)
         if (!take_option(&check, &options, option))
             return COULD_NOT_RUN;
-    setenv(VARIABLE_CHECK, check.wants_leaks ? "1" : "0", true);
+    AUTO_FREE char *wishes = concat("bounds", check.wants_leaks ? ",leaks" : "",
+                                    check.wants_init ? ",init" : "", check.wants_races ? ",races" : "", NULL);
+    setenv(VARIABLE_CHECK, wishes, true);
     if (check.kernel)
         setenv(VARIABLE_KERNEL, check.kernel, true);
     else

@@ -7,7 +7,7 @@
 struct check_options {
     char *kernel;
     json_t *suppressions;
-    bool wants_leaks, requires_exact, allows_no_cuda;
+    bool wants_leaks, wants_init, wants_races, requires_exact, allows_no_cuda;
 };
 
 // Diagnoses the process again, and prints what is new. If it has ended, its results go to the session.

@@ -37,6 +37,7 @@ struct function {
 
 struct module {
     struct arena *arena;
+    const struct ptx_options *options;
     struct slice text;
     const char *header_end;
     struct function *functions;   // definitions and declarations, in order

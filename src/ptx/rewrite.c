@@ -198,6 +198,7 @@ static void rewrite_module(struct job *job, struct slice text, const struct ptx_
         if (memmem(text.start, text.length, own_names[i], strlen(own_names[i])))
             give_up(arena, "it uses names that the checks need");
     read_module(&job->module, arena, text);
+    job->module.options = options;
     choose_functions(&job->module, options);
     // A second attempt is needed only if a function that passes bounds turns out not to be understood.
     int attempts = 0;

@@ -134,6 +134,7 @@ struct ptx_options {
     uint32_t first_site;
     // Other units may call this one's functions, and those that it calls are in units that are rewritten too.
     bool linked_with_checked_units;
+    bool wants_init, wants_races; // beside the bounds
 };
 
 struct ptx_result {

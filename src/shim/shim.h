@@ -6,7 +6,7 @@
 #define SHIM_LIBRARY "libcuwhy-shim.so"
 #define AGENT_LIBRARY "libcuwhy-agent.so"
 #define CHECK_LIBRARY "libcuwhy-check.so" // in its place, if this variable is set:
-#define VARIABLE_CHECK "CUWHY_CHECK"      // to 1 for --leaks, else to 0
+#define VARIABLE_CHECK "CUWHY_CHECK"      // to "bounds", and any of ",leaks", ",init" and ",races"
 
 typedef void *symbol_lookup(void *handle, const char *name);
 

@@ -1,4 +1,4 @@
-// ptx-rewrite INPUT OUTPUT [--first-site N] [--linked] [--skip KERNEL] [--registers N]
+// ptx-rewrite INPUT OUTPUT [--first-site N] [--linked] [--skip KERNEL] [--registers N] [--init] [--races]
 // Rewrites one module, and prints its description as JSON.
 #include "ptx/rewrite.h"
 
@@ -64,12 +64,16 @@ int main(int count, char **arguments) {
                                           {"linked", 0, NULL, 'l'},
                                           {"skip", 1, NULL, 's'},
                                           {"registers", 1, NULL, 'r'},
+                                          {"init", 0, NULL, 'I'},
+                                          {"races", 0, NULL, 'R'},
                                           {0}};
     struct wishes wishes = {0};
     struct ptx_options options = {choose, &wishes};
     for (int option; (option = getopt_long(count, arguments, "", known, NULL)) != -1;) {
         options.first_site = option == 'f' ? strtoul(optarg, NULL, 0) : options.first_site;
         options.linked_with_checked_units |= option == 'l';
+        options.wants_init |= option == 'I';
+        options.wants_races |= option == 'R';
         wishes.skip = option == 's' ? optarg : wishes.skip;
         wishes.registers = option == 'r' ? strtoul(optarg, NULL, 0) : wishes.registers;
     }
