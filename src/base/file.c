@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 
@@ -58,4 +59,17 @@ char *file_text(const char *format, ...) {
     if (text[size - 1] == '\n')
         text[size - 1] = 0;
     return text;
+}
+
+char *file_in_path(const char *name) {
+    const char *path = getenv("PATH");
+    AUTO_FREE char *folders = path ? xstrdup(path) : NULL;
+    for (char *rest = folders, *folder; (folder = strsep(&rest, ":"));) {
+        char *candidate = xasprintf("%s/%s", *folder ? folder : ".", name);
+        struct stat status;
+        if (access(candidate, X_OK) == 0 && stat(candidate, &status) == 0 && !S_ISDIR(status.st_mode))
+            return candidate;
+        free(candidate);
+    }
+    return NULL;
 }

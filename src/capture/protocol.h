@@ -11,8 +11,10 @@
 
 #define VARIABLE_MONITOR "CUWHY_MONITOR" // the socket's name
 #define VARIABLE_NO_DUMP "CUWHY_NO_DUMP"
-#define VARIABLE_WATCH "CUWHY_WATCH"   // --watchdog and --hang-after in nanoseconds, then 1 for --timings
-#define VARIABLE_KERNEL "CUWHY_KERNEL" // --kernel
+#define VARIABLE_WATCH "CUWHY_WATCH"     // --watchdog and --hang-after in nanoseconds, then 1 for --timings
+#define VARIABLE_KERNEL "CUWHY_KERNEL"   // --kernel
+#define VARIABLE_SYMBOLS "CUWHY_SYMBOLS" // --kernel-name, as a regular expression
+#define VARIABLE_EXCLUDED_SYMBOLS "CUWHY_EXCLUDED_SYMBOLS"
 
 enum message {
     MESSAGE_HELLO = 1,  // carries the recording's descriptor and the dump's

@@ -4,30 +4,12 @@
 #include "agent/modules.h"
 #include "agent/tracks.h"
 #include "agent/watcher.h"
-#include "base/names.h"
 #include "check/cache.h"
+#include "check/choice.h"
 #include "check/layer.h"
 #include "check/linker.h"
 
-#include <regex.h>
 #include <stdlib.h>
-
-static regex_t pattern;
-static bool has_pattern;
-
-static void compile_pattern(void) {
-    const char *text = getenv(VARIABLE_KERNEL);
-    has_pattern = text && regcomp(&pattern, text, REG_EXTENDED | REG_NOSUB) == 0;
-}
-
-bool is_chosen(const char *symbol) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, compile_pattern);
-    char *name = has_pattern ? name_bare(symbol) : NULL;
-    bool matches = !name || regexec(&pattern, name, 0, NULL, 0) == 0;
-    free(name);
-    return matches;
-}
 
 const struct ptx_description *build_next_unit(const struct build *build, const struct ptx_description *unit) {
     uint64_t offset =
@@ -143,8 +125,8 @@ static struct cache_key key_of(const struct sources *sources, const struct origi
                      (int)recording->check->wants_races};
     (void)ASK(cuDriverGetVersion, &numbers[1]);
     cache_key_add(&key, numbers, sizeof numbers);
-    const char *settings[] = {getenv(VARIABLE_KERNEL), getenv("CUDA_DISABLE_PTX_JIT"),
-                              getenv("CUDA_DISABLE_JIT")};
+    choice_add_to_key(&key);
+    const char *settings[] = {getenv("CUDA_DISABLE_PTX_JIT"), getenv("CUDA_DISABLE_JIT")};
     for (size_t i = 0; i < sizeof settings / sizeof *settings; i++)
         cache_key_add(&key, settings[i] ? settings[i] : "", settings[i] ? strlen(settings[i]) : 0);
     for (size_t i = 0; i < sources->count; i++)

@@ -16,6 +16,3 @@ const struct ptx_description *build_next_unit(const struct build *build, const s
 
 // The error is a clause about a kernel.
 struct build *compile(const struct sources *sources, struct original *original, struct error *error);
-
-// Whether --kernel lets the kernel with this symbol be checked.
-bool is_chosen(const char *symbol);

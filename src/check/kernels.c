@@ -2,6 +2,7 @@
 
 #include "agent/kernels.h"
 #include "agent/map.h"
+#include "check/choice.h"
 #include "check/layer.h"
 
 #include <stdlib.h>

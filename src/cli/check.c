@@ -1,11 +1,12 @@
 #include "base/memory.h"
 #include "capture/protocol.h"
+#include "cli/kernel_filter.h"
+#include "cli/sanitizer.h"
 #include "cli/supervise.h"
 #include "monitor/checks.h"
 #include "monitor/suppressions.h"
 #include "shim/shim.h"
 
-#include <regex.h>
 #include <stdlib.h>
 
 static const char usage[] =
@@ -18,27 +19,14 @@ static const char usage[] =
     "  --leaks              report the GPU memory that the program never freed\n"
     "  --require-exact      fail if a kernel could not be checked exactly\n"
     "  --suppressions FILE  leave out the findings that the file describes\n"
-    "  --allow-no-cuda      pass even if no kernel ran\n" SUPERVISION_USAGE;
-
-static bool is_pattern(const char *text) {
-    regex_t pattern;
-    int code = regcomp(&pattern, text, REG_EXTENDED | REG_NOSUB);
-    char reason[128];
-    regerror(code, &pattern, reason, sizeof reason);
-    if (code)
-        complain("--kernel takes an extended regular expression: %s", reason);
-    else
-        regfree(&pattern);
-    return !code;
-}
+    "  --allow-no-cuda      pass even if no kernel ran\n" SUPERVISION_USAGE SANITIZER_USAGE;
 
 static bool take_option(struct check_options *check, struct supervision *options, int option) {
     struct error error;
-    if (option == 'K') {
-        check->kernel = reconcat(check->kernel, check->kernel ? check->kernel : "", check->kernel ? "|" : "",
-                                 optarg, NULL);
-        return is_pattern(optarg);
-    }
+    if (is_sanitizer_option(option))
+        return sanitizer_take_option(check, option);
+    if (option == 'K')
+        return filter_add_pattern(&check->kernel, optarg);
     if (option == 'S') {
         if (suppressions_read(check->suppressions, optarg, &error))
             return true;
@@ -65,8 +53,12 @@ static void separate_cupy_cache(void) {
     setenv("CUPY_CACHE_DIR", folder, true);
 }
 
+static void set_or_unset(const char *variable, const char *value) {
+    value ? setenv(variable, value, true) : unsetenv(variable);
+}
+
 int command_check(int argc, char **argv) {
-    static const struct option table[] = {
+    static const struct option own[] = {
         {"kernel", required_argument, NULL, 'K'},  {"leaks", no_argument, NULL, 'L'},
         {"require-exact", no_argument, NULL, 'X'}, {"suppressions", required_argument, NULL, 'S'},
         {"allow-no-cuda", no_argument, NULL, 'A'}, {"init", no_argument, NULL, 'I'},
@@ -74,16 +66,16 @@ int command_check(int argc, char **argv) {
     static struct check_options check;
     struct supervision options = {.monitor.check = &check};
     check.suppressions = json_array();
-    for (int option; (option = getopt_long(argc, argv, "+h", table, NULL)) != -1;)
+    AUTO_FREE struct option *table = with_sanitizer_options(own);
+    for (int option; (option = getopt_long(argc, argv, "+h" SANITIZER_LETTERS, table, NULL)) != -1;)
         if (!take_option(&check, &options, option))
             return COULD_NOT_RUN;
     AUTO_FREE char *wishes = concat("bounds", check.wants_leaks ? ",leaks" : "",
                                     check.wants_init ? ",init" : "", check.wants_races ? ",races" : "", NULL);
     setenv(VARIABLE_CHECK, wishes, true);
-    if (check.kernel)
-        setenv(VARIABLE_KERNEL, check.kernel, true);
-    else
-        unsetenv(VARIABLE_KERNEL);
+    set_or_unset(VARIABLE_KERNEL, check.kernel);
+    set_or_unset(VARIABLE_SYMBOLS, check.symbols);
+    set_or_unset(VARIABLE_EXCLUDED_SYMBOLS, check.excluded_symbols);
     separate_cupy_cache();
     return run_supervised(&options, argv, usage);
 }

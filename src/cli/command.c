@@ -63,17 +63,25 @@ char *expand_name(const char *pattern, int pid) {
     char host[HOST_NAME_MAX + 1] = "";
     gethostname(host, sizeof host - 1);
     int rank = rank_from_environment();
-    char *name = xmalloc(strlen(pattern) * sizeof host + 1), *out = name;
+    char *name;
+    size_t size;
+    FILE *out = open_memstream(&name, &size);
     for (const char *at = pattern; *at; at++) {
+        const char *brace = strncmp(at, "%q{", 3) == 0 ? strchr(at, '}') : NULL;
         char key = *at == '%' && at[1] && strchr("phr%", at[1]) ? *++at : 0;
-        if (key == 'p' || key == 'r')
-            out += sprintf(out, "%d", key == 'p' ? pid : rank < 0 ? 0 : rank);
-        else if (key == 'h')
-            out = stpcpy(out, host);
-        else
-            *out++ = *at;
+        if (brace) {
+            AUTO_FREE char *variable = xstrndup(at + 3, brace - (at + 3));
+            fputs(getenv(variable) ?: "", out);
+            at = brace;
+        } else if (key == 'p' || key == 'r') {
+            fprintf(out, "%d", key == 'p' ? pid : rank < 0 ? 0 : rank);
+        } else if (key == 'h') {
+            fputs(host, out);
+        } else {
+            fputc(*at, out);
+        }
     }
-    *out = 0;
+    fclose(out);
     return name;
 }
 

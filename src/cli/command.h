@@ -44,7 +44,7 @@ bool outputs_are_wanted(const struct outputs *outputs);
 bool outputs_use_standard_output(const struct outputs *outputs);
 bool outputs_use_descriptor(const struct outputs *outputs);
 
-// A malloc'ed copy of a file name with %p, %h and %r filled in.
+// A malloc'ed copy of a file name with %p, %h, %r and %q{VARIABLE} filled in.
 char *expand_name(const char *pattern, int pid);
 
 // Writes the files. `pid` stands for %p.

@@ -1,3 +1,4 @@
+#include "base/file.h"
 #include "base/memory.h"
 #include "cli/command.h"
 
@@ -16,7 +17,15 @@ static void print_usage(FILE *out) {
     fputs("cuwhy tells why a CUDA program failed.\n\nUsage: cuwhy COMMAND [OPTION...]\n\n", out);
     for (const struct command *command = commands; command->name; command++)
         fprintf(out, "  %-9s %s\n", command->name, command->purpose);
-    fputs("\n`cuwhy COMMAND --help` lists a command's options.\n", out);
+    fputs("\n`cuwhy COMMAND --help` lists a command's options. `cuwhy [OPTION...] PROGRAM` is `check`, and "
+          "takes\n"
+          "compute-sanitizer's options.\n",
+          out);
+}
+
+static bool is_program(const char *word) {
+    AUTO_FREE char *found = strchr(word, '/') ? NULL : file_in_path(word);
+    return found || (strchr(word, '/') && access(word, X_OK) == 0);
 }
 
 int main(int argc, char **argv) {
@@ -30,13 +39,16 @@ int main(int argc, char **argv) {
         print_usage(stdout);
         return 0;
     }
-    if (strcmp(argv[1], "--version") == 0) {
+    if (strcmp(argv[1], "--version") == 0 || strcmp(argv[1], "-v") == 0) {
         puts("cuwhy " CUWHY_VERSION);
         return 0;
     }
     for (const struct command *command = commands; command->name; command++)
         if (strcmp(argv[1], command->name) == 0)
             return command->run(argc - 1, argv + 1);
-    complain("there is no command \"%s\"; `cuwhy --help` lists them", argv[1]);
+    // As compute-sanitizer is called.
+    if (argv[1][0] == '-' || is_program(argv[1]))
+        return command_check(argc, argv);
+    complain("there is no command \"%s\", and no such program; `cuwhy --help` lists the commands", argv[1]);
     return 2;
 }

@@ -7,6 +7,7 @@
 #include "monitor/child.h"
 #include "shim/shim.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -34,6 +35,7 @@ bool supervision_take_option(struct supervision *options, int option, const char
             return false;
         }
         options->error_status = (int)status;
+        options->has_error_status = true;
     } else if (!outputs_take_option(&options->outputs, option)) {
         fputs(usage, stderr);
         return false;
@@ -145,7 +147,7 @@ int run_supervised(struct supervision *options, char **argv, const char *usage) 
     else
         complain("%s; the program runs unrecorded", error.message);
     int status;
-    if (!child_start(&child, argv - 1, argv + optind, &status, &error)) {
+    if (!child_start(&child, &program_invocation_name, argv + optind, &status, &error)) {
         complain("%s", error.message);
         return status;
     }
@@ -154,7 +156,7 @@ int run_supervised(struct supervision *options, char **argv, const char *usage) 
     struct verdict verdict = monitor_finish(&monitor, status);
     if (verdict.has_errors && options->error_status)
         return options->error_status;
-    if (status == 0 && is_checking && verdict.has_errors)
+    if (status == 0 && is_checking && verdict.has_errors && !options->has_error_status)
         return 1;
     if (status == 0 && !verdict.is_complete && (is_checking || outputs_are_wanted(&options->outputs)))
         return COULD_NOT_RUN;

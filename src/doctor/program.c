@@ -1,5 +1,6 @@
 #include "doctor/program.h"
 
+#include "base/file.h"
 #include "base/memory.h"
 #include "doctor/gpu_code.h"
 #include "doctor/loader.h"
@@ -13,14 +14,8 @@
 static char *locate(const char *name) {
     struct stat status;
     bool is_here = strchr(name, '/') || (stat(name, &status) == 0 && !S_ISDIR(status.st_mode));
-    const char *path = getenv("PATH");
-    AUTO_FREE char *folders = path && !is_here ? xstrdup(path) : NULL;
-    for (char *rest = folders, *folder; (folder = strsep(&rest, ":"));) {
-        AUTO_FREE char *candidate = xasprintf("%s/%s", *folder ? folder : ".", name);
-        if (access(candidate, X_OK) == 0 && stat(candidate, &status) == 0 && !S_ISDIR(status.st_mode))
-            return lrealpath(candidate);
-    }
-    return lrealpath(name);
+    AUTO_FREE char *found = is_here ? NULL : file_in_path(name);
+    return lrealpath(found ? found : name);
 }
 
 // As `uname -m` says it, for the processors that CUDA runs on.

@@ -5,7 +5,8 @@
 #include "monitor/session.h"
 
 struct check_options {
-    char *kernel;
+    char *kernel, *symbols, *excluded_symbols; // regular expressions, or NULL
+    char *log_file;
     json_t *suppressions;
     bool wants_leaks, wants_init, wants_races, requires_exact, allows_no_cuda;
 };

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "capture/protocol.h"
 #include "machine/kernel_log.h"
+#include "monitor/checks.h"
 #include "monitor/descriptors.h"
 #include "monitor/session.h"
 #include "monitor/xid_events.h"
@@ -144,6 +145,8 @@ static void serve(struct server *server, const struct monitor_options *options) 
     sigprocmask(SIG_BLOCK, &all, NULL);
     setsid();
     prctl(PR_SET_NAME, "cuwhy-monitor");
+    if (options->check && options->check->log_file)
+        redirect_standard_error(options->check->log_file);
     if (!options->writes_to_descriptor)
         release_inherited_descriptors();
     struct rlimit files;
