@@ -82,7 +82,9 @@ static CUresult launch(struct call *call, const struct request *request) {
         row->block[axis] = request->block[axis];
     }
     row->shared_size = request->shared_size;
-    row->site = site_of(call, request->kernel);
+    // A new stack is unwound while the kernel runs, unless something needs it before the call returns.
+    bool is_needed_now = launches_are_tracked || recording->process->has_blocking_launches CHECKING(|| true);
+    row->site = (is_needed_now ? site_of : site_if_known)(call, request->kernel);
     __atomic_store_n(&row->sequence, ticket.sequence, __ATOMIC_RELEASE);
     // The next launch's rows arrive while the driver works.
     __builtin_prefetch((char *)(row + 2) - 64, 1);
@@ -98,6 +100,8 @@ static CUresult launch(struct call *call, const struct request *request) {
     if (row->sequence == ticket.sequence) {
         row->result = result;
         row->submitted = clock_now();
+        if (!row->site.native)
+            row->site = site_of(call, request->kernel);
     }
     return result;
 }

@@ -121,10 +121,13 @@ static struct recording *map_recording(int memory) {
     if (getrlimit(RLIMIT_FSIZE, &limit) != 0 || limit.rlim_cur < sizeof *recording ||
         TEMP_FAILURE_RETRY(fallocate(memory, 0, 0, sizeof *recording)) != 0)
         return NULL;
-    void *mapping = mmap(NULL, sizeof *recording, PROT_READ | PROT_WRITE, MAP_SHARED, memory, 0);
+    struct recording *mapping = mmap(NULL, sizeof *recording, PROT_READ | PROT_WRITE, MAP_SHARED, memory, 0);
     if (mapping == MAP_FAILED)
         return NULL;
     madvise(mapping, sizeof *recording, MADV_DONTFORK);
+    // The first launches would each wait for a page of these rings.
+    memset(mapping->launches, 0, sizeof mapping->launches);
+    memset(mapping->arguments, 0, sizeof mapping->arguments);
     return mapping;
 }
 

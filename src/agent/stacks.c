@@ -113,18 +113,24 @@ learn_stack(struct stack_cache *cache, struct known_stack **chain, size_t length
     return stack->frame;
 }
 
-static uint32_t native_stack(struct thread *thread, const uintptr_t *top, uint64_t subject) {
+static uint32_t native_stack(const struct call *call, uint64_t subject, bool may_unwind) {
+    struct thread *thread = call->thread;
+    const uintptr_t *top = call->return_slot;
     if (!thread->stack_cache && !(thread->stack_cache = calloc(1, sizeof *thread->stack_cache)))
         return 0;
     struct stack_cache *cache = thread->stack_cache;
-    struct known_stack **chain = &cache->buckets[hash_word(subject, (uintptr_t)top) % BUCKETS];
+    struct known_stack **chain = &cache->buckets[hash_word(subject << 20, (uintptr_t)top) % BUCKETS];
     size_t length = 0;
     for (const struct known_stack *known = *chain; known; known = known->next, length++)
         if (is_current(known, top))
             return known->frame;
-    return learn_stack(cache, chain, length, top);
+    return may_unwind ? learn_stack(cache, chain, length, top) : 0;
 }
 
 struct site site_of(const struct call *call, uint64_t subject) {
-    return (struct site){native_stack(call->thread, call->return_slot, subject << 20), python_stack()};
+    return (struct site){native_stack(call, subject, true), python_stack()};
+}
+
+struct site site_if_known(const struct call *call, uint64_t subject) {
+    return (struct site){native_stack(call, subject, false), python_stack()};
 }
