@@ -47,11 +47,13 @@ uint32_t original_limit_needed(struct original *original, CUmodule checked, cons
     uint32_t limit = 0;
     for (const struct ptx_result *unit = units; unit < units + count; unit++)
         for (size_t i = 0; i < unit->description->kernel_count; i++) {
-            const char *name = ptx_text(unit->description, ptx_kernels(unit->description)[i].name);
+            const struct ptx_kernel *kernel = &ptx_kernels(unit->description)[i];
+            const char *name = ptx_text(unit->description, kernel->name);
             CUfunction function;
             int threads;
             if (!ASK(cuModuleGetFunction, &function, checked, name) ||
                 !ASK(cuFuncGetAttribute, &threads, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, function) ||
+                (uint32_t)threads >= kernel->max_threads || // the driver's figure ignores a required size
                 (uint32_t)threads >= attribute_of(original, name, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK))
                 continue;
             uint32_t cap = ptx_register_cap(original_registers(original, name));

@@ -162,7 +162,8 @@ void describe_kernel(struct describer *describer, struct function *kernel) {
     const char *reason = outcome->reason;
     struct ptx_kernel entry = {
         add_string(describer, kernel->name), kernel->is_skipped ? PTX_SKIPPED : PTX_UNCHANGED,
-        .parameter_count = kernel->parameter_count, .parameter_bytes = kernel->parameter_bytes};
+        .parameter_count = kernel->parameter_count, .parameter_bytes = kernel->parameter_bytes,
+        .max_threads = kernel->max_threads};
     if (outcome->body.start) {
         reason = weakest_reason(describer, kernel, &entry.uses_table);
         entry.coverage = reason ? PTX_PARTIAL : PTX_EXACT;

@@ -40,7 +40,8 @@ struct ptx_kernel {
     uint32_t launch_offset, launch_bytes;
     // In ptx_pointers(): the 8-byte values among the parameters that may be pointers and need bounds.
     struct ptx_span pointers;
-    uint32_t uses_table; // if 0, check_launch.table is never read
+    uint32_t uses_table;  // if 0, check_launch.table is never read
+    uint32_t max_threads; // in a block, as far as the kernel itself says
 };
 
 struct ptx_pointer {

@@ -59,6 +59,14 @@ def test_code_that_cannot_be_checked_runs_as_it_is(check, code, variable, reason
     assert check("alloc:a:40 poke:a:9", "--require-exact", code=code, env={variable: "1"}).status == 1
 
 
+@pytest.mark.parametrize(("threads", "level"), [(512, "exact"), (544, "coarse")])
+def test_a_kernel_need_only_fit_the_block_that_it_requires(check, build, tmp_path, threads, level):
+    text = (build / "fake/check/kernels.ptx").read_text()
+    (tmp_path / "sized.ptx").write_text(text.replace(")\n{", f")\n.reqntid {threads}\n{{"))
+    result = check("alloc:a:40 poke:a:9", code=f"load:{tmp_path}/sized.ptx", env={"FAKE_HUNGRY": "1"})
+    assert levels(result) == {"poke": level}
+
+
 def test_kernel_chooses(check):
     result = check("alloc:a:40 poke:a:10 through:a:10", "--kernel", "thr.ugh$", "--require-exact")
     assert [finding["kernel"] for finding in result.findings] == ["poke_through"]
