@@ -1,5 +1,6 @@
 """`cuwhy check` on a stand-in driver: where code comes from, coverage, the cache, and the options."""
 
+import os
 import shutil
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
@@ -63,8 +64,10 @@ def test_code_that_cannot_be_checked_runs_as_it_is(check, code, variable, reason
 def test_a_kernel_need_only_fit_the_block_that_it_requires(check, build, tmp_path, threads, level):
     text = (build / "fake/check/kernels.ptx").read_text()
     (tmp_path / "sized.ptx").write_text(text.replace(")\n{", f")\n.reqntid {threads}\n{{"))
-    result = check("alloc:a:40 poke:a:9", code=f"load:{tmp_path}/sized.ptx", env={"FAKE_HUNGRY": "1"})
+    code = "load:" + os.path.relpath(tmp_path / "sized.ptx", (build / "fake/check").resolve())
+    result = check("alloc:a:40 poke:a:9", code=code, env={"FAKE_HUNGRY": "1"})
     assert levels(result) == {"poke": level}
+    assert ("registers" in result.err) == (level == "coarse")
 
 
 def test_kernel_chooses(check):
