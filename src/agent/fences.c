@@ -4,6 +4,7 @@
 #include "agent/driver.h"
 #include "agent/recorder.h"
 #include "agent/streams.h"
+#include "base/prefix.h"
 
 enum {
     MOST_FENCES = 256
@@ -74,7 +75,7 @@ int what_call_reveals(const char *name) {
                  {"cuDevicePrimaryCtxRelease", ENDS_CONTEXT},
                  {"cuDevicePrimaryCtxReset", ENDS_CONTEXT}};
     for (size_t i = 0; i < sizeof calls / sizeof *calls; i++)
-        if (strncmp(name, calls[i].name, strlen(calls[i].name)) == 0)
+        if (starts_with(name, calls[i].name))
             return calls[i].reveals;
     return REVEALS_NOTHING;
 }

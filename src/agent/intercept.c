@@ -10,6 +10,7 @@
 #include "agent/runtime.h"
 #include "agent/tracks.h"
 #include "agent/watcher.h"
+#include "base/prefix.h"
 #include "shim/processor.h"
 
 #include <dlfcn.h>
@@ -67,10 +68,6 @@ static const char *const queries[] = {"cuCtxGetApiVersion",
                                       "cuPointerGetAttribute",
                                       "cuThreadExchangeStreamCaptureMode",
                                       NULL};
-
-static bool starts_with(const char *text, const char *prefix) {
-    return strncmp(text, prefix, strlen(prefix)) == 0;
-}
 
 static bool starts_with_any(const char *text, const char *const *prefixes) {
     while (*prefixes && !starts_with(text, *prefixes))

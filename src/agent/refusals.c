@@ -6,6 +6,7 @@
 #include "agent/launches.h"
 #include "agent/recorder.h"
 #include "agent/stacks.h"
+#include "base/prefix.h"
 
 #include <stdlib.h>
 
@@ -14,7 +15,7 @@ enum {
 };
 
 static bool has_prefix(const struct call *call, const char *prefix) {
-    return strncmp(call->entry->name, prefix, strlen(prefix)) == 0;
+    return starts_with(call->entry->name, prefix);
 }
 
 static bool is_launch(const struct call *call) {

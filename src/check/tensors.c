@@ -2,6 +2,7 @@
 
 #include "agent/python.h"
 #include "base/file.h"
+#include "base/prefix.h"
 #include "check/layer.h"
 #include "check/objects.h"
 
@@ -79,7 +80,7 @@ static uint64_t find_symbol(struct bytes file, const char *part) {
         for (size_t i = 0; i < symbols.size / sizeof(Elf64_Sym); i++) {
             const Elf64_Sym *symbol = (const Elf64_Sym *)symbols.data + i;
             const char *name = bytes_string(names, symbol->st_name);
-            if (name && strncmp(name, part, strlen(part)) == 0 && !strchr(name, '.'))
+            if (name && starts_with(name, part) && !strchr(name, '.'))
                 return symbol->st_value;
         }
     }

@@ -2,6 +2,7 @@
 #include "diagnose/refused.h"
 
 #include "base/memory.h"
+#include "base/prefix.h"
 
 #include <signal.h>
 #include <string.h>
@@ -28,7 +29,7 @@ uint64_t launches_after(const struct capture *capture, const struct refusal_reco
     // Those that the driver refused were counted too, and are not progress.
     EACH_REFUSAL(other, capture) {
         if (other->time >= record->time && other->count &&
-            strncmp(capture_text(capture, other->api), "cuLaunch", strlen("cuLaunch")) == 0)
+            starts_with(capture_text(capture, other->api), "cuLaunch"))
             refused += other->kind == REFUSED_ALLOCATION ? other != record : other->count - (other == record);
     }
     return after > refused ? after - refused : 0;
@@ -107,7 +108,7 @@ static bool was_held_back(struct capture *capture, const struct refusal_record *
             return false;
     }
     AUTO_FREE char *api = site_api(capture, record->site, 0);
-    return strncmp(api, "cudaLaunch", strlen("cudaLaunch")) == 0;
+    return starts_with(api, "cudaLaunch");
 }
 
 static enum standing standing_of_allocation(const struct capture *capture,

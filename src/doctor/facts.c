@@ -2,6 +2,7 @@
 #include "doctor/doctor.h"
 
 #include "base/memory.h"
+#include "base/prefix.h"
 
 #include <stdarg.h>
 
@@ -87,7 +88,7 @@ bool file_is_vendors(const json_t *file) {
         "libcupti",  "libcurand", "libcusolver", "libcusparse", "libcutensor", "libnccl",
         "libnpp",    "libnvblas", "libnvinfer",  "libnvjpeg",   "libnvshmem",  "libnvidia-"};
     for (size_t i = 0; i < COUNT_OF(prefixes); i++)
-        if (strncmp(text_at(file, "name"), prefixes[i], strlen(prefixes[i])) == 0)
+        if (starts_with(text_at(file, "name"), prefixes[i]))
             return true;
     return false;
 }

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/prefix.h"
 #include "doctor/gpu_code.h"
 #include "doctor/loader.h"
 #include "findings/architectures.h"
@@ -68,7 +69,7 @@ static const char *describe_format(const struct loaded *root, json_t *program) {
 static void date_by_name(const char *name, json_t *file) {
     static const char prefix[] = "libcudart.so.";
     int version;
-    if (strncmp(name, prefix, strlen(prefix)) == 0 && cuda_version_parse(name + strlen(prefix), &version))
+    if (starts_with(name, prefix) && cuda_version_parse(name + strlen(prefix), &version))
         fact_number(file, "runtime_at_least", version);
 }
 

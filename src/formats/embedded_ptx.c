@@ -1,5 +1,6 @@
 #include "formats/embedded_ptx.h"
 
+#include "base/prefix.h"
 #include "formats/line_rows.h"
 
 #include <ctype.h>
@@ -23,7 +24,7 @@ static struct bytes find_text(const struct sections *cubin) {
     struct bytes names = sections_contents(cubin, cubin->names), text = {0};
     for (uint32_t i = 1; i < cubin->count; i++) {
         const char *name = bytes_string(names, sections_header(cubin, i).sh_name);
-        if (!name || strncmp(name, TEXT_SECTION, strlen(TEXT_SECTION)) != 0)
+        if (!name || !starts_with(name, TEXT_SECTION))
             continue;
         if (text.size)
             return (struct bytes){0};

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/prefix.h"
 
 #include <ctype.h>
 #include <stdio.h>
@@ -20,7 +21,7 @@ static const struct cgroup_files {
 // Version 1 writes "no limit" as nearly 2^63.
 int64_t number_after(const char *text, const char *key) {
     for (const char *line = text; line; line = strchr(line, '\n'), line += line != NULL) {
-        if (strncmp(line, key, strlen(key)) != 0)
+        if (!starts_with(line, key))
             continue;
         line += strlen(key) + strspn(line + strlen(key), " ");
         char *unit;

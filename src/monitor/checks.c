@@ -5,7 +5,6 @@
 #include "diagnose/coverage.h"
 #include "diagnose/diagnose.h"
 #include "findings/read.h"
-#include "monitor/descriptors.h"
 #include "monitor/keep.h"
 #include "monitor/suppressions.h"
 #include "report/report.h"
@@ -58,8 +57,7 @@ static void examine(struct evidence *evidence, const struct check_options *optio
     json_array_foreach (latest.list, index, finding)
         if (!was_printed(&evidence->violations, finding))
             json_array_append(news.list, finding);
-    bool has_fuller_capture = evidence->is_reported && evidence->capture_path; // that of a fault
-    if (json_array_size(latest.list) && !has_fuller_capture &&
+    if (json_array_size(latest.list) && !evidence_has_fault_capture(evidence) &&
         (evidence->capture_path || json_array_size(news.list)))
         keep_and_note(&capture, folder, &evidence->capture_path, &news);
     report_text(&news, stderr);
@@ -76,13 +74,8 @@ static void add(struct findings *to, const struct findings *from) {
 void checks_report(struct session *session, struct client *client) {
     if (!session->options->check)
         return;
-    AUTO_FREE char *folder = session->options->capture_folder(session->options, client->pid);
-    AUTO_FREE char *own_stream = xasprintf("/proc/%d/fd/2", client->pid);
-    if (session->has_ended)
-        redirect_standard_error(own_stream);
-    examine(&client->evidence, session->options->check, folder);
-    if (session->has_ended)
-        redirect_standard_error("/dev/null");
+    TELLING(telling, session, client);
+    examine(&client->evidence, session->options->check, telling.folder);
     if (!client->evidence.is_alive)
         add(&session->violations, &client->evidence.violations);
 }

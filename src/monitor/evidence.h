@@ -33,6 +33,11 @@ void evidence_capture(const struct evidence *evidence, struct capture *capture, 
 // NULL if there is no dump that can be read.
 const struct gpu_fault *evidence_fault(struct evidence *evidence);
 
+// It holds more than any other, so none may replace it.
+static inline bool evidence_has_fault_capture(const struct evidence *evidence) {
+    return evidence->is_reported && evidence->capture_path;
+}
+
 // Whether anything has happened that may be a finding.
 bool evidence_shows_trouble(struct evidence *evidence);
 

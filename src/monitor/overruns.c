@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "capture/protocol.h"
 #include "diagnose/diagnose.h"
+#include "findings/read.h"
 #include "monitor/keep.h"
 #include "report/report.h"
 
@@ -24,7 +25,7 @@ static bool is_same_hang(const json_t *one, const json_t *other) {
 
 // Of a kernel that is slow again and again, only the 1st, 2nd, 4th... time is printed.
 static bool is_worth_printing(const json_t *finding) {
-    json_int_t count = json_integer_value(get(finding, "count"));
+    int64_t count = number_of(finding, "count");
     return (count & (count - 1)) == 0;
 }
 
@@ -59,7 +60,7 @@ static void merge(struct findings *all, const struct findings *latest, bool has_
         const json_t *earlier = json_array_get(all->list, at);
         bool is_repeat = get(earlier, "finished");
         bool was_printed = is_worth_printing(earlier) && !is_repeat;
-        fact_number(finding, "count", json_integer_value(get(earlier, "count")) + is_repeat);
+        fact_number(finding, "count", number_of(earlier, "count") + is_repeat);
         if (get(finding, "waiting") || (!was_printed && (has_ended || is_worth_printing(finding))))
             json_array_append(news->list, finding);
         json_array_set(all->list, at, finding);
@@ -101,8 +102,8 @@ void overruns_report(struct evidence *evidence, const char *folder) {
     diagnose_overruns(&capture, &latest);
     settle_earlier(&capture, &evidence->overruns, &news);
     merge(&evidence->overruns, &latest, watch->has_ended, &news);
-    bool has_fuller_capture = evidence->is_reported && evidence->capture_path; // that of a fault
-    if (!has_fuller_capture && (findings_error_count(&news) || (json_array_size(news.list) && watch->signal)))
+    if (!evidence_has_fault_capture(evidence) &&
+        (findings_error_count(&news) || (json_array_size(news.list) && watch->signal)))
         keep_and_note(&capture, folder, &evidence->capture_path, &news);
     report_text(&news, stderr);
     name_capture(evidence->capture_path, &evidence->overruns);

@@ -60,20 +60,29 @@ static struct verdict write_files(const struct session *session) {
                             checked.has_errors || findings_error_count(&all) > 0};
 }
 
-static void report(const struct session *session, struct client *client, bool has_failed) {
-    AUTO_FREE char *folder = session->options->capture_folder(session->options, client->pid);
+struct telling session_begin_telling(const struct session *session, const struct client *client) {
     // The monitor has let go of cuwhy's standard error by then, so a process left behind gets it on its own.
     AUTO_FREE char *own_stream = xasprintf("/proc/%d/fd/2", client->pid);
     if (session->has_ended)
         redirect_standard_error(own_stream);
-    evidence_report(&client->evidence, folder, has_failed);
-    if (session->has_ended)
+    return (struct telling){session->options->capture_folder(session->options, client->pid),
+                            session->has_ended};
+}
+
+void session_end_telling(struct telling *telling) {
+    if (telling->has_borrowed_stream)
         redirect_standard_error("/dev/null");
+    free(telling->folder);
+}
+
+static void report(const struct session *session, struct client *client, bool has_failed) {
+    TELLING(telling, session, client);
+    evidence_report(&client->evidence, telling.folder, has_failed);
 }
 
 static void report_overruns(const struct session *session, struct client *client) {
-    AUTO_FREE char *folder = session->options->capture_folder(session->options, client->pid);
-    overruns_report(&client->evidence, folder);
+    TELLING(telling, session, client);
+    overruns_report(&client->evidence, telling.folder);
 }
 
 void session_interrupt(struct session *session, int number) {

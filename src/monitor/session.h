@@ -39,6 +39,17 @@ static inline bool is_trusted(struct ucred peer) {
     return peer.uid == geteuid() || peer.uid == 0 || geteuid() == 0;
 }
 
+// While a report on a client is made, standard error leads to its reader.
+struct telling {
+    char *folder; // for its captures
+    bool has_borrowed_stream;
+};
+
+struct telling session_begin_telling(const struct session *session, const struct client *client);
+void session_end_telling(struct telling *telling);
+#define TELLING(name, session, client) \
+    CLEANUP(session_end_telling) struct telling name = session_begin_telling(session, client)
+
 void session_init(struct session *session, const struct monitor_options *options, pid_t program);
 void session_connect(struct session *session, int socket, pid_t pid);
 // Returns the reply, or 0 for none.
