@@ -32,7 +32,7 @@ class Result:
         return self.report["findings"]
 
 
-@pytest.fixture
+@pytest.fixture(scope="session")
 def build():
     return BUILD
 

@@ -2,6 +2,7 @@
 
 #include "check/bounds.h"
 #include "check/layer.h"
+#include "check/races.h"
 #include "check/reports.h"
 
 #include <stdlib.h>
@@ -58,6 +59,7 @@ void extension_resolve(struct extension *extension, const struct known_kernel *k
     struct check_launch *launch = extension->launch;
     size_t count = kernel->checked->pointers.count;
     *launch = (struct check_launch){reports_open(kernel->program)};
+    races_withhold(kernel->checked, launch);
     if (count)
         bounds_resolve((struct resolving){context, kernel->program->takes_only_starts}, count,
                        extension->values, launch->bounds, records);

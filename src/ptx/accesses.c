@@ -21,7 +21,8 @@ static enum ptx_space space_of(const struct statement *statement) {
 }
 
 // The compiler widens loads past the end of an object, and then does not use the rest.
-static void trim_to_used(struct access *access) {
+// Returns a bit for each byte that is.
+static uint32_t trim_to_used(struct access *access) {
     const struct statement *statement = access->statement;
     const struct operand *results = statement->operands;
     uint64_t all = (UINT64_C(1) << access->size) - 1, used = statement->used_bytes & all ?: all;
@@ -33,6 +34,7 @@ static void trim_to_used(struct access *access) {
         access->from = __builtin_ctzll(used);
         access->to = 64 - __builtin_clzll(used);
     }
+    return used;
 }
 
 static bool is_proven(struct body *body, const struct access *access) {
@@ -85,12 +87,16 @@ static void add_access(struct body *body, struct statement *statement, const str
     struct access access = {statement->accesses, statement, kind, space, address, size, .to = size};
     access.is_aligned = is_aligned(address, size, NULL);
     access.origin = origin_in_space(body, address, space);
-    if (statement->op == OP_ld || statement->op == OP_ldu)
-        trim_to_used(&access);
+    bool is_load = statement->op == OP_ld || statement->op == OP_ldu;
+    uint32_t used_bytes = is_load ? trim_to_used(&access) : (UINT64_C(1) << size) - 1;
     // Atomics on bytes and halves are made from a swap of the word around them.
     if (size == 4 && kind != PTX_WRITE && address->reference && address->reference->reg->is_swapped)
         access.to = 1;
-    if (is_proven(body, &access) || (access.origin->kind == ORIGIN_NONE && is_drivers(body, address, 8)))
+    if (access.origin->kind == ORIGIN_NONE && is_drivers(body, address, 8))
+        return;
+    if (body->races)
+        watch_access(body, &access, used_bytes);
+    if (is_proven(body, &access))
         return;
     if (access.origin->kind == ORIGIN_NONE)
         note_unchecked(body, statement, "the origin of a pointer is not known");
@@ -163,6 +169,7 @@ void find_accesses(struct body *body) {
             needs_carry = false;
         if (slice_is(statement->mnemonic, "wgmma") && has_modifier(statement, ".mma_async"))
             note_unchecked(body, statement, "a wgmma instruction is not checked");
+        statement->is_in_carry_chain = needs_carry;
         if (!has_address(statement) || !statement->block->order)
             continue;
         add_accesses(body, statement);

@@ -123,6 +123,8 @@ struct statement {
     bool is_looked_up; // its result is a pointer of no other origin
     struct known_range *range;
     struct access *accesses;
+    struct watch *watch;
+    bool is_in_carry_chain;
     struct segment *segment; // that starts here
     bool ends_segment, is_movable, is_pulled;
     bool is_early;          // it can run at its segment's start
@@ -162,6 +164,7 @@ struct body {
     bool has_docket;
     uint32_t passed_bytes; // of the bounds that its calls pass and return
     struct outcome *outcome;
+    struct race_state *races;
 };
 
 // NOLINTBEGIN(bugprone-macro-parentheses): they declare `each`

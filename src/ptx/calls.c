@@ -1,7 +1,9 @@
 // What a function calls, and which values cross a call.
 #include "ptx/checks.h"
 
-static const char system_calls[] = "vprintf malloc free __assertfail __profile cudaGraphSetConditional";
+bool is_system_call(struct slice name) {
+    return slice_among(name, "vprintf malloc free __assertfail __profile cudaGraphSetConditional");
+}
 
 static const struct operand *target_of(const struct statement *call) {
     return &call->operands[call->operands->kind == OPERAND_LIST];
@@ -14,7 +16,8 @@ struct function *callee_of(const struct body *body, const struct statement *call
 
 bool takes_bounds(const struct function *function) {
     const struct outcome *outcome = function && !function->is_kernel ? function->outcome : NULL;
-    return outcome && outcome->body.start && (outcome->pointers.length || outcome->returns_bounds);
+    return outcome && outcome->body.start &&
+           (outcome->pointers.length || outcome->returns_bounds || outcome->races.is_watched);
 }
 
 static bool is_transfer(const struct statement *statement, enum opcode op) {
@@ -89,7 +92,7 @@ void find_calls(struct body *body) {
         if (loses_bounds(statement) && !stores_result(body, statement) &&
             (!is_transfer(statement, OP_st) || names(statement->operands, body->function->result)))
             note_unchecked(body, statement, arena_print(body->arena, "%s is stored", lost));
-        if (statement->op != OP_call || slice_among(target_of(statement)->name, system_calls))
+        if (statement->op != OP_call || is_system_call(target_of(statement)->name))
             continue;
         struct function *callee = callee_of(body, statement);
         append(&body->outcome->calls, (const void *)&callee, sizeof(struct function *));

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "ptx/origins.h"
+#include "ptx/races.h"
 
 // What became of a function. It outlives the function's arena.
 struct outcome {
@@ -20,6 +21,7 @@ struct outcome {
     const struct outcome *cycle; // the outermost function of that search that it can call again
     unsigned groups_in_loops;
     uint32_t first_pointer;
+    struct race_summary races;
 };
 
 struct access {
@@ -84,6 +86,7 @@ bool is_collective(const struct statement *statement);
 enum {
     MAX_PASSED_BOUNDS = 8
 };
+bool is_system_call(struct slice name);
 bool takes_bounds(const struct function *function);
 struct function *callee_of(const struct body *body, const struct statement *call); // NULL through a pointer
 // The store that gives a call's parameter, or the function's own result, a value that may be a pointer.
@@ -97,6 +100,8 @@ void find_calls(struct body *body);
 void supply_bounds(struct body *body);
 
 // operands.c
+// The predicate of the lanes whose addresses a matrix's load or store uses, or NULL for all.
+const char *lanes_with_rows(struct body *body, struct buffer *out, const struct statement *statement);
 void supply_operands(struct body *body, struct access *access);
 
 // products.c

@@ -92,17 +92,30 @@ static void describe_object(struct describer *describer, const struct body *body
     site->object_size = origin->size;
 }
 
+uint32_t next_site(const struct describer *describer) {
+    return describer->first_site + LENGTH(describer->sites, struct ptx_site);
+}
+
+uint32_t describe_site(struct describer *describer, struct body *body, const struct access *access,
+                       enum ptx_role role) {
+    struct ptx_site site = {add_string(describer, body->function->name),
+                            access->statement->line,
+                            .size = access->size,
+                            .access = access->kind,
+                            .space = access->space,
+                            .role = role};
+    site.frame = add_frame(describer, body->arena, access->statement->location);
+    describe_object(describer, body, access->origin, &site);
+    site.narrow_index = !is_windowed(site.space) && has_narrow_index(body, access->base, 6);
+    append(&describer->sites, &site, sizeof site);
+    return next_site(describer) - 1;
+}
+
 void describe_sites(struct describer *describer, struct body *body) {
     EACH_STATEMENT (statement, body)
-        for (struct access *access = statement->accesses; access; access = access->next) {
-            struct ptx_site site = {add_string(describer, body->function->name), statement->line,
-                                    .size = access->size, .access = access->kind, .space = access->space};
-            site.frame = add_frame(describer, body->arena, statement->location);
-            describe_object(describer, body, access->origin, &site);
-            site.narrow_index = !is_windowed(site.space) && has_narrow_index(body, access->base, 6);
-            access->site = describer->first_site + LENGTH(describer->sites, site);
-            append(&describer->sites, &site, sizeof site);
-        }
+        for (struct access *access = statement->accesses; access; access = access->next)
+            access->site = describe_site(describer, body, access, PTX_ROLE_BOUNDS);
+    describe_watches(describer, body);
     body->outcome->first_pointer = LENGTH(describer->pointers, struct ptx_pointer);
     if (body->function->is_kernel)
         append(&describer->pointers, body->outcome->pointers.data, body->outcome->pointers.length);
@@ -154,7 +167,8 @@ static const char *weakest_reason(struct describer *describer, struct function *
 }
 
 uint32_t launch_bytes(const struct function *kernel) {
-    return check_launch_bytes(LENGTH(kernel->outcome->pointers, struct ptx_pointer));
+    return check_launch_bytes(LENGTH(kernel->outcome->pointers, struct ptx_pointer)) +
+           (kernel->outcome->races.is_watched ? sizeof(struct race_launch) : 0);
 }
 
 void describe_kernel(struct describer *describer, struct function *kernel) {
@@ -169,6 +183,8 @@ void describe_kernel(struct describer *describer, struct function *kernel) {
         entry.coverage = reason ? PTX_PARTIAL : PTX_EXACT;
         entry.launch_offset = launch_offset(kernel);
         entry.launch_bytes = launch_bytes(kernel);
+        entry.checks_races = outcome->races.is_watched;
+        entry.race_reason = add_string(describer, slice_of(outcome->races.reason ?: ""));
         entry.pointers =
             (struct ptx_span){outcome->first_pointer, LENGTH(outcome->pointers, struct ptx_pointer)};
     }

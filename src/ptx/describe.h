@@ -12,6 +12,10 @@ struct describer {
 };
 
 void describer_init(struct describer *describer, struct module *module, const struct ptx_options *options);
+uint32_t next_site(const struct describer *describer);
+// Returns its number.
+uint32_t describe_site(struct describer *describer, struct body *body, const struct access *access,
+                       enum ptx_role role);
 // Gives each access of the function its site.
 void describe_sites(struct describer *describer, struct body *body);
 // Call it when every function has its outcome.

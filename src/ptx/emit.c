@@ -8,6 +8,7 @@ struct printer {
 
 static void print_statement(struct body *body, struct buffer *out, const struct statement *statement,
                             const char *loop_top) {
+    print_watch(body, out, statement, NULL);
     if (statement->replacement) {
         print(out, "%s", statement->replacement);
     } else if (statement->op == OP_cuwhy_find) {
@@ -47,8 +48,10 @@ static void print_skippable(struct body *body, struct buffer *out, const struct 
     const char *idle = statement->guard ? statement->guard->reg->name : NULL;
     if (idle && !statement->is_guard_negated)
         idle = calculate(body, out, 1, "not.pred", "%s", idle);
+    idle = idle ? calculate(body, out, 1, "or.pred", "%s, %s", idle, bad) : bad;
+    print_watch(body, out, statement, idle);
     clear_results(out, statement, bad);
-    print(out, "\t@!%s ", idle ? calculate(body, out, 1, "or.pred", "%s, %s", idle, bad) : bad);
+    print(out, "\t@!%s ", idle);
     print_unguarded(out, statement, NULL, NULL);
 }
 

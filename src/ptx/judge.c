@@ -88,6 +88,8 @@ void list_sites(struct body *body, struct buffer *entries) {
                                   access->next_in_group ? access->next_in_group->site : 0};
             append(entries, &entry, sizeof entry);
         }
+    for (uint32_t i = 0; body->races && i < body->races->site_count; i++)
+        append(entries, &(struct entry){0}, sizeof(struct entry));
 }
 
 void print_judge(struct buffer *out, const struct buffer *entries, uint32_t first_site) {

@@ -1,15 +1,19 @@
 // Puts what a check needs to know of an instruction, beside its bounds, into registers.
 #include "ptx/checks.h"
 
+// Each matrix takes its rows' addresses from eight lanes. The other lanes' are ignored.
+const char *lanes_with_rows(struct body *body, struct buffer *out, const struct statement *statement) {
+    if (!is_collective(statement) || has_modifier(statement, ".x4"))
+        return NULL;
+    const char *lane = calculate(body, out, 32, "mov.u32", "%%laneid");
+    return calculate(body, out, 1, "setp.lt.u32", "%s, %d", lane, has_modifier(statement, ".x2") ? 16 : 8);
+}
+
 // The predicate under which the access happens, apart from the instruction's guard, or NULL.
 static const char *own_condition(struct body *body, struct buffer *out, struct access *access) {
     struct statement *statement = access->statement;
-    // Each matrix takes its rows' addresses from eight lanes. The other lanes' are ignored.
-    if (is_collective(statement) && !has_modifier(statement, ".x4")) {
-        const char *lane = calculate(body, out, 32, "mov.u32", "%%laneid");
-        return calculate(body, out, 1, "setp.lt.u32", "%s, %d", lane,
-                         has_modifier(statement, ".x2") ? 16 : 8);
-    }
+    if (is_collective(statement))
+        return lanes_with_rows(body, out, statement);
     if (statement->op != OP_cp || access->kind != PTX_READ || statement->operand_count < 4)
         return NULL;
     // A copy may read fewer bytes than it writes, or none.

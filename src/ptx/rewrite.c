@@ -31,6 +31,10 @@ static bool calls_through_pointer(const struct outcome *outcome) {
 // Spilling registers in loops costs more than a few warps do. Any block launches with 64.
 static uint32_t register_limit(const struct function *kernel) {
     bool needs_more = kernel->outcome->groups_in_loops >= MANY_GROUPS && kernel->max_registers <= 56;
+    // The detector's calls need many. But blocks that wait for each other must still fit at once.
+    const struct race_summary *races = &kernel->outcome->races;
+    if (races->is_watched && !(races->effects & EFFECT_LISTEN) && kernel->max_registers < 64)
+        return 64;
     return kernel->max_registers + (needs_more ? 8 : 0);
 }
 
@@ -42,6 +46,7 @@ static void rewrite_function(struct job *job, struct function *function) {
         give_up(body.arena, "it may be launched from the device");
     if (function->is_kernel && launch_room(function) < sizeof(struct check_launch))
         give_up(body.arena, "its parameters leave no room for one more");
+    body.races = job->module.options->wants_races ? NEW(body.arena, struct race_state, 1) : NULL;
     read_body(&body);
     find_flow(&body);
     find_origins(&body);
@@ -50,7 +55,9 @@ static void rewrite_function(struct job *job, struct function *function) {
     if (body.outcome->cycle || (function->is_pinned && calls_through_pointer(body.outcome)))
         give_up(body.arena, "checks could overflow the stack, as it may be recursive");
     find_accesses(&body);
+    find_effects(&body, next_site(&job->describer));
     supply_bounds(&body);
+    plan_watches(&body);
     find_flow(&body);
     plan_segments(&body);
     describe_sites(&job->describer, &body);
@@ -163,6 +170,8 @@ static void print_module(const struct job *job, struct buffer *out) {
     copy_until(out, &at, module->header_end);
     print_slots(out);
     print_judge(out, &job->entries, job->describer.first_site);
+    if (module->options->wants_races)
+        print_detector(out, next_site(&job->describer));
     for (const struct function *heading = module->functions; heading; heading = heading->next) {
         const struct function *function = table_find(module->function_names, heading->name);
         if (!function->outcome || !function->outcome->body.start)

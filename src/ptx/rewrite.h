@@ -42,6 +42,10 @@ struct ptx_kernel {
     struct ptx_span pointers;
     uint32_t uses_table;  // if 0, check_launch.table is never read
     uint32_t max_threads; // in a block, as far as the kernel itself says
+    // Under `wants_races`. If it is checked for them, a `struct race_launch` ends its added parameter, and
+    // the reason names what is left out; if not, the reason says why.
+    uint32_t checks_races;
+    ptx_string race_reason;
 };
 
 struct ptx_pointer {
@@ -72,6 +76,16 @@ enum ptx_object {
     PTX_OBJECT_LOCAL, // an array in the thread's frame; it has no name, and its size includes padding
 };
 
+// A site of any role but the first reports races, as abi/races.h has it.
+enum ptx_role {
+    PTX_ROLE_BOUNDS,
+    PTX_ROLE_PLAIN,
+    PTX_ROLE_VOLATILE,
+    PTX_ROLE_BLOCK_ATOMIC,
+    PTX_ROLE_ATOMIC,
+    PTX_ROLE_MEETING // a barrier, or an access that all threads should reach after the same barriers
+};
+
 struct ptx_site {
     ptx_string function;  // mangled: the kernel or device function that holds the instruction
     uint32_t ptx_line;    // of the instruction in the original text, from 1
@@ -83,6 +97,7 @@ struct ptx_site {
     uint8_t narrow_index; // the offset was multiplied or added in 32 bits and then widened, so it can wrap
     uint32_t pointer;
     ptx_string object_name; // mangled
+    uint32_t role;          // enum ptx_role
     uint64_t object_size;   // 0 unless known
 };
 

@@ -1,5 +1,6 @@
 // A description that comes back from a cache or a capture is not trusted.
 #include "abi/check.h"
+#include "abi/races.h"
 #include "ptx/rewrite.h"
 
 static bool array_fits(const struct ptx_description *description, uint32_t at, uint64_t count, size_t size) {
@@ -9,8 +10,8 @@ static bool array_fits(const struct ptx_description *description, uint32_t at, u
 static bool kernel_valid(const struct ptx_description *description, const struct ptx_kernel *kernel,
                          uint32_t strings) {
     uint64_t count = kernel->pointers.count;
-    if (kernel->name >= strings || kernel->reason >= strings || kernel->coverage > PTX_SKIPPED ||
-        kernel->pointers.first + count > description->pointer_count)
+    if (kernel->name >= strings || kernel->reason >= strings || kernel->race_reason >= strings ||
+        kernel->coverage > PTX_SKIPPED || kernel->pointers.first + count > description->pointer_count)
         return false;
     const struct ptx_pointer *pointers = ptx_pointers(description) + kernel->pointers.first;
     for (uint64_t i = 0; i < count; i++)
@@ -20,7 +21,8 @@ static bool kernel_valid(const struct ptx_description *description, const struct
             return false;
     return kernel->coverage > PTX_PARTIAL ||
            (kernel->launch_offset >= kernel->parameter_bytes && kernel->launch_offset <= INT16_MAX &&
-            kernel->launch_bytes == check_launch_bytes(count));
+            kernel->launch_bytes ==
+                check_launch_bytes(count) + (kernel->checks_races ? sizeof(struct race_launch) : 0));
 }
 
 static bool site_valid(const struct ptx_description *description, const struct ptx_site *site,
@@ -28,6 +30,7 @@ static bool site_valid(const struct ptx_description *description, const struct p
     return site->function < strings && site->object_name < strings &&
            site->frame < description->frame_count && site->access <= PTX_ATOMIC &&
            site->space <= PTX_PARAMETER && site->object <= PTX_OBJECT_LOCAL &&
+           site->role <= PTX_ROLE_MEETING &&
            (site->object != PTX_OBJECT_PARAMETER || site->pointer < description->pointer_count);
 }
 

@@ -62,6 +62,10 @@ def calculate(words, kinds, values):
     if name == "setp":
         result = int(COMPARISONS[words[1]](*inputs[:2]))
         return PLAIN[words[2]](result, values[2]) if len(values) > 2 else result
+    if name == "cvt" and "f32" in kinds:
+        return encode(inputs[0] if kinds[0] == "f32" else int(inputs[0]), kinds[0])
+    if name == "clz":
+        return width(kind) - inputs[0].bit_length()
     if name == "cvt":
         return encode(decode(inputs[0], kinds[0]), "b64")
     if name in ("shl", "shr"):

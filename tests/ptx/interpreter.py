@@ -121,19 +121,23 @@ class Interpreter:
         ]
         return functions, symbols, shared, constants
 
+    def enter_block(self, module, block, blocks, threads, shared_bytes):
+        """Returns the values of the names that its threads share, and its shared memory."""
+        _, symbols, variables, _ = module
+        shared = Memory(WINDOWS["shared"] + 1024)
+        names = {
+            name: shared.allocate(size or shared_bytes) - WINDOWS["shared"] for _, name, size, *_ in variables
+        }
+        names |= symbols | {"%gridid": self.grid, "%dynamic_smem_size": shared_bytes}
+        for axis in "yz":
+            names |= {f"%tid.{axis}": 0, f"%ctaid.{axis}": 0, f"%ntid.{axis}": 1, f"%nctaid.{axis}": 1}
+        return names | {"%ctaid.x": block, "%nctaid.x": blocks, "%ntid.x": threads}, shared
+
     def launch(self, module, kernel, blocks, threads, shared_bytes, arguments):
-        functions, symbols, variables, constants = module
+        functions, _, _, constants = module
         self.grid += 1
         for block in range(blocks):
-            shared = Memory(WINDOWS["shared"] + 1024)
-            names = {
-                name: shared.allocate(size or shared_bytes) - WINDOWS["shared"]
-                for _, name, size, *_ in variables
-            }
-            names |= symbols | {"%gridid": self.grid, "%dynamic_smem_size": shared_bytes}
-            for axis in "yz":
-                names |= {f"%tid.{axis}": 0, f"%ctaid.{axis}": 0, f"%ntid.{axis}": 1, f"%nctaid.{axis}": 1}
-            names |= {"%ctaid.x": block, "%nctaid.x": blocks, "%ntid.x": threads}
+            names, shared = self.enter_block(module, block, blocks, threads, shared_bytes)
             runs = [
                 Thread(self, functions, names | {"%tid.x": index}, shared, constants).call(kernel, arguments)
                 for index in range(threads)
@@ -191,28 +195,35 @@ class Thread:
                 break
             if words[0] == "bra":
                 at = function.labels[operands[0]]
-            elif words[0] in ("bar", "barrier"):
-                yield
-            elif words[0] == "call":
-                yield from self.call_from(frame, operands)
             else:
-                self.execute(frame, words, kinds, operands)
+                yield from self.perform(frame, words, kinds, operands)
         result = [bytes(self.view(WINDOWS["local"] + frame[each[1]], 64)) for each in function.results]
         del self.local.objects[saved[0] :]
         self.local.top = saved[1]
         return result
 
+    def perform(self, frame, words, kinds, operands):
+        if words[0] in ("bar", "barrier"):
+            yield
+        elif words[0] == "call":
+            yield from self.call_from(frame, operands)
+        else:
+            self.execute(frame, words, kinds, operands)
+
     def call_from(self, frame, operands):
-        results, target, arguments = (operands if operands[0][0] == "(" else ["()", *operands])[:3]
+        results, target, arguments = [*(operands if operands[0][0] == "(" else ["()", *operands]), "()"][:3]
         arguments = [
             self.view(WINDOWS["local"] + frame[each], 64)
             if each.startswith("param")
-            else self.value(frame, each).to_bytes(8, "little")
+            else encode(self.value(frame, each), "b64").to_bytes(8, "little")
             for each in re.findall(r"[^(),]+", arguments)
         ]
         name = list(self.functions)[self.value(frame, target) - 1]
         for data in (yield from self.call(name, arguments)):
-            self.view(WINDOWS["local"] + frame[results[1:-1]], 64)[:] = data
+            if results.startswith("(%"):
+                frame[results[1:-1]] = int.from_bytes(data[:8], "little")
+            else:
+                self.view(WINDOWS["local"] + frame[results[1:-1]], 64)[:] = data
 
     def execute(self, frame, words, kinds, operands):
         name, space = words[0], next((word for word in words if word in WINDOWS), None)

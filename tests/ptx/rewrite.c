@@ -23,10 +23,11 @@ static json_t *kernel_json(const struct ptx_description *description, const stru
     for (uint32_t i = 0; i < kernel->pointers.count; i++)
         json_array_append_new(pointers,
                               json_integer(ptx_pointers(description)[kernel->pointers.first + i].offset));
-    return json_pack("{ss ss ss si si sb so}", "name", ptx_text(description, kernel->name), "coverage",
+    return json_pack("{ss ss ss si si sb so sb ss}", "name", ptx_text(description, kernel->name), "coverage",
                      coverages[kernel->coverage], "reason", ptx_text(description, kernel->reason),
                      "launch_offset", kernel->launch_offset, "launch_bytes", kernel->launch_bytes,
-                     "uses_table", kernel->uses_table, "pointers", pointers);
+                     "uses_table", kernel->uses_table, "pointers", pointers, "checks_races",
+                     kernel->checks_races, "race_reason", ptx_text(description, kernel->race_reason));
 }
 
 static json_t *site_json(const struct ptx_description *description, const struct ptx_site *site) {
@@ -40,11 +41,11 @@ static json_t *site_json(const struct ptx_description *description, const struct
                               json_pack("{ss ss si}", "file", ptx_text(description, frame->file), "function",
                                         ptx_text(description, frame->function), "line", frame->line));
     }
-    return json_pack("{ss si si ss ss ss ss sI sb so}", "function", ptx_text(description, site->function),
+    return json_pack("{ss si si ss ss ss ss sI sb so si}", "function", ptx_text(description, site->function),
                      "ptx_line", site->ptx_line, "size", site->size, "access", accesses[site->access],
                      "space", spaces[site->space], "object", objects[site->object], "object_name",
                      ptx_text(description, site->object_name), "object_size", (json_int_t)site->object_size,
-                     "narrow_index", site->narrow_index, "frames", frames);
+                     "narrow_index", site->narrow_index, "frames", frames, "role", site->role);
 }
 
 static void print_description(const struct ptx_description *description) {

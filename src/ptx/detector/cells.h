@@ -1,0 +1,131 @@
+// Enters a read or a write in its cell, and holds it against those that are there. Each first stores its own
+// record and then loads the other kind's, so that of two that come together one sees the other.
+#pragma once
+
+#include "ptx/detector/order.h"
+#include "ptx/detector/report.h"
+
+enum {
+    PATIENCE = 4 // loads of a record that another thread is about to store
+};
+
+// What is known of a pair of accesses, above its `enum race_kind`.
+enum {
+    KIND = 7,
+    I_WROTE = 8,
+    ONE_READ = 16,
+    I_HAVE_LISTENED = 32,
+    KERNEL_HAS_FENCES = 64
+};
+
+struct event {
+    struct race_shadow *shadow;
+    uint32_t serial, site, cell, facts;
+    uint64_t address;
+    struct race_record record;
+    bool is_shared;
+};
+
+// For a conflict that no barrier orders. `writer` is the write's, if the other access is a read.
+APART void __cuwhy_race_judge(struct race_shadow *shadow, uint32_t serial, uint32_t site, uint32_t cell,
+                              uint32_t facts, uint64_t address, uint64_t writer, uint32_t who, uint32_t other,
+                              uint32_t other_when, uint32_t other_what) {
+    struct race_record earlier = {0, other, other_when, other_what};
+    bool is_in_my_block = block_of(who) == block_of(other);
+    if (facts & I_HAVE_LISTENED) {
+        // Whoever draws the last ticket may reset the counter.
+        bool is_ticket = strength_of(earlier) >= (is_in_my_block ? RACE_BLOCK : RACE_DEVICE) &&
+                         facts & (I_WROTE | KERNEL_HAS_FENCES);
+        if (is_ticket || is_published(shadow, serial, earlier, is_in_my_block))
+            return;
+    }
+    // If another thread has stored the same value, the reader may have waited for that one.
+    uint64_t last = facts & ONE_READ ? load_long(&shadow->last_writers[cell]) : writer;
+    if (last == writer || !write_one_value(last, writer))
+        __cuwhy_race_report(serial, site, facts & KIND, address, who, other, site_of(earlier));
+}
+
+INLINE void judge(const struct event *event, struct race_record earlier, uint32_t facts, uint64_t writer) {
+    __cuwhy_race_judge(event->shadow, event->serial, event->site, event->cell, event->facts | facts,
+                       event->address, writer, event->record.who, earlier.who, earlier.when, earlier.what);
+}
+
+INLINE enum race_kind suspicion(struct race_record earlier, struct race_record mine, bool both_write) {
+    bool is_innocent = !same_place(earlier, mine) || is_plainly_ordered(earlier, mine);
+    return __builtin_expect(is_innocent, true) ? 0 : conflict(earlier, mine, both_write);
+}
+
+// Two readers are kept, since the thread that writes next may be one of them.
+INLINE void enter_read(const struct event *event) {
+    struct race_shadow *shadow = event->shadow;
+    struct race_record mine = event->record,
+                       first = load_record(&shadow->reads[event->cell], event->is_shared);
+    if (!same_place(first, mine) || is_before_barrier(first, mine)) {
+        store_record(&shadow->reads[event->cell], mine, event->is_shared);
+    } else if (!(first.what & MARK)) {
+        if (clocks_differ(first, mine, RACE_CLOCK) && is_plainly_ordered(first, mine)) {
+            store_record(&shadow->reads[event->cell], mine, event->is_shared);
+        } else if (first.who != mine.who) {
+            first.what |= MARK;
+            store_record(&shadow->second_reads[event->cell], mine, event->is_shared);
+            store_record(&shadow->reads[event->cell], first, event->is_shared);
+        }
+    }
+    struct race_record write = load_record(&shadow->writes[event->cell], event->is_shared);
+    if (!same_place(write, mine) || is_before_barrier(write, mine))
+        return;
+    enum race_kind kind = write.what & MARK ? 0 : suspicion(write, mine, false);
+    if (kind)
+        judge(event, write, kind | ONE_READ, writer_of(write));
+}
+
+// Stores the write's record, and returns the one before it.
+INLINE struct race_record replace_write(struct event *event, uint64_t writer) {
+    struct race_record *place = &event->shadow->writes[event->cell], *mine = &event->record;
+    uint64_t last = exchange(&event->shadow->last_writers[event->cell], writer);
+    if ((last ^ writer) >> KEY_SHIFT) {
+        store_record(place, *mine, event->is_shared);
+        return (struct race_record){~mine->key};
+    }
+    struct race_record earlier = load_record(place, event->is_shared);
+    bool repeats = write_one_value(last, writer);
+    // A thread that stores its own value again has not made the first store harmless.
+    if (repeats && same_place(earlier, *mine) && earlier.who == mine->who && last == writer &&
+        !clocks_differ(earlier, *mine, RACE_CLOCK))
+        mine->what = (mine->what & ~MARK) | (earlier.what & MARK);
+    else if (repeats)
+        mine->what |= MARK;
+    uint32_t tries =
+        !repeats && !(last & writer & WRITER_IS_STRONG) && writer_of(earlier) != last ? PATIENCE : 0;
+    // The other writer may be a lane of this warp, so those that need not wait go first.
+    if (!tries)
+        store_record(place, *mine, event->is_shared);
+    __asm__ volatile("" : "+r"(tries)); // or the compiler would make one branch of the two
+    if (tries) {
+#pragma nounroll
+        do
+            earlier = load_record(place, false);
+        while (writer_of(earlier) != last && --tries);
+        store_record(place, *mine, event->is_shared);
+    }
+    return earlier;
+}
+
+INLINE void enter_write(struct event *event) {
+    uint64_t writer = writer_of(event->record);
+    struct race_record other = replace_write(event, writer);
+    uint32_t facts = suspicion(other, event->record, true);
+    if (!facts && !(event->record.what & MARK)) {
+        other = load_record(&event->shadow->reads[event->cell], event->is_shared);
+        facts = suspicion(other, event->record, false);
+        // A barrier that has ended the first read has ended the second too, if that is the block's own.
+        bool is_over = event->is_shared && clocks_differ(other, event->record, RACE_BARRIERS);
+        if (!facts && other.what & MARK && same_place(other, event->record) && !is_over) {
+            other = load_record(&event->shadow->second_reads[event->cell], event->is_shared);
+            facts = suspicion(other, event->record, false);
+        }
+        facts |= ONE_READ;
+    }
+    if (facts & KIND)
+        judge(event, other, facts | I_WROTE, writer);
+}
