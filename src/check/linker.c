@@ -4,14 +4,32 @@
 #include "check/layer.h"
 
 #include <ctype.h>
+#include <sched.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 enum {
-    MOST_OPTIONS = sizeof((struct linker *)0)->option_values / sizeof(void *)
+    MOST_OPTIONS = sizeof((struct linker *)0)->option_values / sizeof(void *),
+    FIRST_WITH_THREADS = 13000,
+    MOST_THREADS = 16
 };
 
-CUjit_option line_option = CU_JIT_GENERATE_LINE_INFO;
-void *line_option_value = (void *)1;
+static struct load_options loading = {1, {CU_JIT_GENERATE_LINE_INFO, CU_JIT_SPLIT_COMPILE}, {(void *)1}};
+
+// Left to itself, the driver would count the processors of the machine, and not those of the job.
+static void choose_threads(void) {
+    int version = 0;
+    cpu_set_t allowed;
+    if (ASK(cuDriverGetVersion, &version) && version >= FIRST_WITH_THREADS &&
+        sched_getaffinity(0, sizeof allowed, &allowed) == 0)
+        loading.values[loading.count++] = (void *)(uintptr_t)MIN(CPU_COUNT(&allowed), MOST_THREADS);
+}
+
+struct load_options *load_options(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, choose_threads);
+    return &loading;
+}
 
 bool linker_init(struct linker *linker, struct error *error) {
     CUcontext current = NULL;
@@ -68,7 +86,8 @@ static unsigned choose_options(struct linker *linker, CUjit_option *options, uin
         void *value;
     } all[] = {{CU_JIT_ERROR_LOG_BUFFER, linker->log},
                {CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES, (void *)(sizeof linker->log - 1)},
-               {line_option, line_option_value},
+               {load_options()->options[0], load_options()->values[0]},
+               {load_options()->options[1], load_options()->values[1]},
                {CU_JIT_TARGET, (void *)target},
                {CU_JIT_MAX_REGISTERS, (void *)max_registers}};
     unsigned count = 0;

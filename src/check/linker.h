@@ -15,12 +15,17 @@ struct linker {
     struct bytes image; // what to load
     CUmodule module;    // a trial load of it
     char log[256];
-    void *option_values[5]; // which the driver writes to later
+    void *option_values[6]; // which the driver writes to later
 };
 
-// The one option that checked code is loaded with, so that a core dump still has its lines.
-extern CUjit_option line_option;
-extern void *line_option_value;
+// What checked code is loaded with: lines, so that a core dump still has them, and threads to compile on.
+struct load_options {
+    unsigned count;
+    CUjit_option options[2];
+    void *values[2];
+};
+
+struct load_options *load_options(void);
 
 // Errors are clauses about a kernel. Call linker_deinit() even after one.
 bool linker_init(struct linker *linker, struct error *error);

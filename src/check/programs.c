@@ -123,12 +123,14 @@ static CUresult load_checked(const struct call *call, const struct build *build)
             given.values[i])
             *(char *)given.values[i] = 0;
     const uint64_t *a = call->argument;
-    uint64_t image = (uintptr_t)build + build->image_at, option = (uintptr_t)&line_option,
-             value = (uintptr_t)&line_option_value;
+    struct load_options *own = load_options();
+    uint64_t image = (uintptr_t)build + build->image_at, options = (uintptr_t)own->options,
+             values = (uintptr_t)own->values;
     return DETAIL(call) & IS_LIBRARY
-               ? driver_call(driver.cuLibraryLoadData,
-                             (uint64_t[MOST_ARGUMENTS]){a[0], image, option, value, 1, a[5], a[6], a[7]})
-               : driver_call(driver.cuModuleLoadDataEx, WORDS(a[0], image, 1, option, value, 0));
+               ? driver_call(
+                     driver.cuLibraryLoadData,
+                     (uint64_t[MOST_ARGUMENTS]){a[0], image, options, values, own->count, a[5], a[6], a[7]})
+               : driver_call(driver.cuModuleLoadDataEx, WORDS(a[0], image, own->count, options, values, 0));
 }
 
 static struct program *unlist(uint64_t handle) {

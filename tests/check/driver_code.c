@@ -69,6 +69,9 @@ CUresult cuModuleLoadDataEx(CUmodule *module, const void *image, unsigned count,
     const char *newest = getenv("FAKE_PTX_VERSION"), *version = strstr(image, ".version ");
     if (newest && version && strtod(version + strlen(".version "), NULL) > strtod(newest, NULL))
         return CUDA_ERROR_UNSUPPORTED_PTX_VERSION;
+    for (unsigned i = 0; i < count; i++)
+        if (options[i] == CU_JIT_SPLIT_COMPILE && getenv("FAKE_TELL_THREADS"))
+            printf("threads %zu\n", (size_t)values[i]);
     return getenv("FAKE_REFUSE") ? CUDA_ERROR_INVALID_PTX : cuModuleLoadData(module, image);
 }
 

@@ -102,7 +102,7 @@ CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice
 }
 
 CUresult cuDriverGetVersion(int *version) {
-    *version = 13000;
+    *version = getenv("FAKE_CUDA_12") ? 12080 : 13000;
     return CUDA_SUCCESS;
 }
 
