@@ -221,7 +221,7 @@ void explain_pointer(struct inquiry *inquiry) {
     }
     json_t *facts = fact_object(finding, "allocation");
     struct phrase buffer = allocation_phrase(inquiry->capture, allocation, facts);
-    struct phrase freed = place_phrase(site_place(inquiry->capture, allocation->freed_at, ""));
+    struct phrase freed = freed_phrase(inquiry->capture, allocation);
     if (allocation->freed)
         finding_explain(finding, "The address comes from %s: %s. It was freed%s, %s.", argument.text,
                         buffer.text, freed.text,

@@ -71,16 +71,21 @@ struct phrase allocation_phrase(struct capture *capture, const struct allocation
     const char *const *kind = kinds[allocation->kind < COUNT_OF(kinds) ? allocation->kind : 0];
     struct place made = site_place(capture, allocation->allocated_at, "");
     bool is_placed = place_is_known(made);
+    struct place caller = site_caller(capture, allocation->allocated_at, made);
+    AUTO_FREE char *called =
+        caller.line ? xasprintf(" (called from %s:%u)", base_name(caller.file), caller.line) : NULL;
     struct phrase phrase;
-    snprintf(phrase.text, sizeof phrase.text, "a %s of %s%s%s%s%s",
+    snprintf(phrase.text, sizeof phrase.text, "a %s of %s%s%s%s%s%s",
              is_pool_block(allocation) ? "block" : kind[1], byte_size(allocation->size).text,
-             is_placed ? " " : "", is_placed ? kind[2] : "", place_phrase(made).text,
+             is_placed ? " " : "", is_placed ? kind[2] : "", place_phrase(made).text, called ? called : "",
              is_pool_block(allocation) ? ", which several arrays may share" : "");
     if (facts) {
         fact_text(facts, "kind", "%s", kind[0]);
         fact_address(facts, "address", allocation->address);
         fact_number(facts, "size", (int64_t)allocation->size);
         place_facts(facts, made);
+        if (caller.line)
+            place_facts(fact_object(facts, "caller"), caller);
         struct place freed = site_place(capture, allocation->freed_at, "");
         if (allocation->freed && place_is_known(freed))
             place_facts(fact_object(facts, "freed"), freed);
@@ -119,20 +124,20 @@ static bool uses(const struct execution *execution, const struct allocation_reco
 static json_t *last_users(const struct inquiry *inquiry, const struct execution *execution,
                           const struct allocation_record *allocation, uint64_t pointer) {
     json_t *names = json_array();
-    uint32_t seen[MOST_USERS + 1] = {execution->kernel->name};
-    size_t count = 1, index = execution - inquiry->history.items;
-    for (size_t steps = 0; index-- && steps < USERS_HORIZON && count <= MOST_USERS; steps++) {
+    size_t index = execution - inquiry->history.items;
+    for (size_t steps = 0; index-- && steps < USERS_HORIZON && json_array_size(names) < MOST_USERS; steps++) {
         const struct execution *earlier = &inquiry->history.items[index];
-        size_t known = 0;
-        while (known < count && seen[known] != earlier->kernel->name)
-            known++;
-        if (known < count || !*earlier->name || earlier->call->began <= allocation->allocated ||
-            !uses(earlier, allocation, pointer))
+        if (earlier->kernel->name == execution->kernel->name || !*earlier->name ||
+            earlier->call->began <= allocation->allocated || !uses(earlier, allocation, pointer))
             continue;
-        seen[count++] = earlier->kernel->name;
         AUTO_FREE char *bare = name_bare(earlier->name);
         AUTO_FREE char *name = printable(bare);
-        json_array_append_new(names, json_string(name));
+        size_t known = 0; // overloads and instances of a template are one name
+        while (known < json_array_size(names) &&
+               strcmp(json_string_value(json_array_get(names, known)), name) != 0)
+            known++;
+        if (known == json_array_size(names))
+            json_array_append_new(names, json_string(name));
     }
     return names;
 }
@@ -157,7 +162,7 @@ static void describe(struct inquiry *inquiry, const struct execution *execution,
     finding_item(inquiry->finding, "%s%s: %s%s%s", indent, argument.text,
                  allocation_phrase(capture, target.allocation, fact_object(facts, "allocation")).text,
                  is_freed ? ", already freed" : "",
-                 is_freed ? place_phrase(site_place(capture, target.allocation->freed_at, "")).text : "");
+                 is_freed ? freed_phrase(capture, target.allocation).text : "");
     json_t *users = last_users(inquiry, execution, target.allocation, value), *user;
     json_object_set_new(facts, "last_used_by", users);
     char *list = xstrdup("");

@@ -42,8 +42,7 @@ void diagnose_host_crash(struct capture *capture, struct findings *findings) {
                     place_phrase(place).text, grouped(crash->address - buffer->address).text,
                     allocation_phrase(capture, buffer, facts).text);
     if (is_freed)
-        finding_explain(finding, "It had been freed%s.",
-                        place_phrase(site_place(capture, buffer->freed_at, "")).text);
+        finding_explain(finding, "It had been freed%s.", freed_phrase(capture, buffer).text);
     if (is_device) {
         finding_explain(finding,
                         "That buffer is in the GPU's memory, which only kernels and CUDA's own calls can "

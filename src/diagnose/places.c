@@ -101,7 +101,9 @@ struct place site_python_place(const struct capture *capture, struct site site) 
     return nowhere;
 }
 
-static struct place native_place(struct capture *capture, uint32_t frame, const char *kernel) {
+// Frames in the file `passed_over` do not count.
+static struct place native_place(struct capture *capture, uint32_t frame, const char *kernel,
+                                 const char *passed_over) {
     for (int depth = 0; frame && depth < DEEPEST; frame = caller_of(capture, frame), depth++) {
         const char *module = module_of(capture, frame);
         if (!*module || is_foreign_module(module))
@@ -112,6 +114,7 @@ static struct place native_place(struct capture *capture, uint32_t frame, const 
                                   capture_text(capture, symbol->function), module, symbol->line};
             place.line = *place.file ? place.line : 0;
             if (place_is_known(place) && !is_foreign_source(place.file) &&
+                (!passed_over || strcmp(place.file, passed_over) != 0) &&
                 strcmp(place.function, "_start") != 0 &&
                 !is_runtime_function(place.function, place.line, kernel))
                 return place;
@@ -121,9 +124,23 @@ static struct place native_place(struct capture *capture, uint32_t frame, const 
 }
 
 struct place site_place(struct capture *capture, struct site site, const char *kernel) {
-    struct place native = native_place(capture, site.native, kernel),
+    struct place native = native_place(capture, site.native, kernel, NULL),
                  python = site_python_place(capture, site);
     return native.line || !python.line ? native : python;
+}
+
+struct place site_caller(struct capture *capture, struct site site, struct place place) {
+    struct place caller =
+        place.line && !place.is_python ? native_place(capture, site.native, "", place.file) : nowhere;
+    return caller.line ? caller : nowhere;
+}
+
+struct phrase freed_phrase(struct capture *capture, const struct allocation_record *allocation) {
+    struct phrase phrase;
+    snprintf(phrase.text, sizeof phrase.text, "%s%s",
+             allocation->went_with_context ? " along with its context" : "",
+             place_phrase(site_place(capture, allocation->freed_at, "")).text);
+    return phrase;
 }
 
 bool site_is_in_library(const struct capture *capture, struct site site) {

@@ -16,6 +16,9 @@ struct place {
 struct place site_place(struct capture *capture, struct site site, const char *kernel);
 // The same, among the Python frames only.
 struct place site_python_place(const struct capture *capture, struct site site);
+// The user's next line outwards that is in another file than `place`, or nothing. Large programs allocate
+// through a helper, whose own line tells no two buffers apart.
+struct place site_caller(struct capture *capture, struct site site, struct place place);
 
 // Whether the call was made by a vendor's library or a framework, and not by the user's own code.
 bool site_is_in_library(const struct capture *capture, struct site site);
@@ -32,6 +35,8 @@ struct phrase {
 
 // " at sim.cu:17", " in function main" or "".
 struct phrase place_phrase(struct place place);
+// The same for where a buffer was freed, and by what if that was not a free.
+struct phrase freed_phrase(struct capture *capture, const struct allocation_record *allocation);
 
 // Sets `file`, `line` and `path`, or `function`.
 void place_facts(json_t *object, struct place place);

@@ -85,7 +85,7 @@ static json_t *begin(const struct refused *refused, struct end end, const char *
         : offset   ? "into"
                    : "the start of",
         allocation_phrase(refused->capture, allocation, facts).text, is_freed ? " It was freed" : "",
-        is_freed ? place_phrase(site_place(refused->capture, allocation->freed_at, "")).text : "",
+        is_freed ? freed_phrase(refused->capture, allocation).text : "",
         is_freed ? " before this call." : "");
     return finding;
 }
@@ -112,7 +112,11 @@ static json_t *bad_pointer(const struct refused *refused, struct end end) {
     } else if (end.target.state == TARGET_FREED) {
         finding = begin(refused, end, "freed", "was already freed");
         finding_advise(
-            finding, "free the buffer once, after its last use. Look for a copy of the object that owns it.");
+            finding,
+            end.target.allocation->went_with_context
+                ? "cudaDeviceReset and cuCtxDestroy free every buffer. Look for a destructor that runs after "
+                  "them."
+                : "free the buffer once, after its last use. Look for a copy of the object that owns it.");
     } else if (is_host_for_device(end)) {
         finding = wrong_kind(refused, end);
     }

@@ -121,8 +121,7 @@ void explain_violated_object(struct capture *capture, const struct violation_rec
         json_t *facts = fact_object(finding, "allocation");
         finding_explain(finding, "The address comes from %s: %s.%s%s%s", source.text,
                         allocation_phrase(capture, &allocation, facts).text, is_freed ? " It was freed" : "",
-                        is_freed ? place_phrase(site_place(capture, allocation.freed_at, "")).text : "",
-                        is_freed ? "." : "");
+                        is_freed ? freed_phrase(capture, &allocation).text : "", is_freed ? "." : "");
         fact_number(facts, "offset", span_of(violation).offset);
     } else if (violation->owner != OWNER_FREED && violation->end < CHECK_NO_END) {
         explain_named(capture, violation, finding);

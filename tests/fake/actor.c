@@ -1,5 +1,7 @@
 // A CUDA program that does what its arguments say, one step each. Built with BY_ADDRESS, it reaches the
 // driver as the runtime does; otherwise it is linked to it. Markers name the lines that tests look for.
+#include "helper.h"
+
 #include <cuda.h>
 #include <dlfcn.h>
 #include <pthread.h>
@@ -108,6 +110,10 @@ static bool refusable_step(const char *step, long number) {
         call_cuLaunchKernel(kernel, 1, 1, 1, 256, 1, 1, number, NULL, arguments, NULL);
     } else if (strcmp(step, "context") == 0) {
         call_cuDevicePrimaryCtxRetain(&(CUcontext){0}, (CUdevice)number);
+    } else if (strcmp(step, "destroy") == 0) {
+        call_cuCtxDestroy((CUcontext)1);
+    } else if (strcmp(step, "allocate-by-helper") == 0) {
+        output = allocate_bytes(call_cuMemAlloc, number); // caller
     } else if (strcmp(step, "free-at-exit") == 0) {
         atexit(free_output);
     } else {

@@ -38,6 +38,10 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device) {
     return refusal();
 }
 
+CUresult cuCtxDestroy(CUcontext context) {
+    return CUDA_SUCCESS;
+}
+
 CUresult cuMemcpyHtoD(CUdeviceptr to, const void *from, size_t size) {
     return to ? refusal() : CUDA_ERROR_INVALID_VALUE;
 }
