@@ -173,6 +173,7 @@ const struct hook allocation_hooks[] = {
     {"cuGraphicsResourceGetMappedPointer_v2", 3020, look_up, ALLOCATION_IMPORTED},
     {"cuGraphAddNode", 12020, add_any_node, 4},
     {"cuGraphAddNode_v2", 12030, add_any_node, 5},
+    {"cuGraphAddNode_v3", 13040, add_any_node, 5},
     {"cuModuleGetGlobal_v2", 3020, look_up, ALLOCATION_VARIABLE},
     {"cuLibraryGetGlobal", 12000, look_up, ALLOCATION_VARIABLE},
     {"cuLibraryGetManaged", 12000, look_up, ALLOCATION_VARIABLE},

@@ -75,4 +75,4 @@ void callbacks_fail(CUresult error) {
         callback.function(callback.stream, error, callback.data);
 }
 
-const struct hook callback_hooks[] = {{"cuStreamAddCallback", 5000, add_callback}, {0}};
+const struct hook callback_hooks[] = {{"cuStreamAddCallback", 7000, add_callback}, {0}};

@@ -89,7 +89,8 @@ static CUresult end_context(struct call *call) {
     return result;
 }
 
-const struct hook context_hooks[] = {{"cuCtxDestroy_v2", 4000, end_context, DESTROY},
+const struct hook context_hooks[] = {{"cuCtxDestroy", 2000, end_context, DESTROY},
+                                     {"cuCtxDestroy_v2", 4000, end_context, DESTROY},
                                      {"cuDevicePrimaryCtxRetain", 7000, retain_primary},
                                      {"cuDevicePrimaryCtxReset", 7000, end_context, RESET},
                                      {"cuDevicePrimaryCtxReset_v2", 11000, end_context, RESET},

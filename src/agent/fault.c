@@ -22,7 +22,7 @@ static pthread_mutex_t reporting = PTHREAD_MUTEX_INITIALIZER;
 static volatile bool is_parked, is_noticed;
 static bool is_published;
 
-static bool is_fatal(CUresult result) {
+bool is_fatal(CUresult result) {
     switch (result) {
     case CUDA_ERROR_ECC_UNCORRECTABLE:
     case CUDA_ERROR_NVLINK_UNCORRECTABLE:
@@ -37,6 +37,8 @@ static bool is_fatal(CUresult result) {
     case CUDA_ERROR_INVALID_PC:
     case CUDA_ERROR_LAUNCH_FAILED:
     case CUDA_ERROR_TENSOR_MEMORY_LEAK:
+    case CUDA_ERROR_MPS_CLIENT_TERMINATED:
+    case CUDA_ERROR_EXTERNAL_DEVICE:
         return true;
     default:
         return false;

@@ -3,6 +3,9 @@
 
 #include "agent/intercept.h"
 
+// Whether the error ends the process's use of the GPU.
+bool is_fatal(CUresult result);
+
 // A call of the program's has failed. If its error is one that ends the use of the GPU, and this is the
 // first such call, it is recorded and waits until the report is out.
 void fault_notice(const struct call *call, CUresult result);

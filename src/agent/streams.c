@@ -118,6 +118,7 @@ static CUresult destroy_event(struct call *call) {
 const struct hook stream_hooks[] = {{"cuStreamBeginCapture", 10000, begin_capture},
                                     {"cuStreamBeginCapture_v2", 10010, begin_capture},
                                     {"cuStreamBeginCaptureToGraph", 12030, begin_capture},
+                                    {"cuStreamBeginRecaptureToGraph", 13030, begin_capture},
                                     {"cuStreamEndCapture", 10000, end_capture},
                                     {"cuCtxSynchronize", 2000, wait_for_context, false},
                                     {"cuCtxSynchronize_v2", 13000, wait_for_context, true},
@@ -129,5 +130,6 @@ const struct hook stream_hooks[] = {{"cuStreamBeginCapture", 10000, begin_captur
                                     {"cuEventRecordWithFlags", 11010, record_event},
                                     {"cuEventSynchronize", 2000, wait_for_event},
                                     {"cuEventQuery", 2000, wait_for_event},
+                                    {"cuEventDestroy", 2000, destroy_event},
                                     {"cuEventDestroy_v2", 4000, destroy_event},
                                     {0}};

@@ -1,5 +1,6 @@
 #include "check/kernels.h"
 
+#include "agent/fault.h"
 #include "agent/kernels.h"
 #include "agent/map.h"
 #include "check/choice.h"
@@ -143,15 +144,9 @@ struct known_kernel launched_kernel(uint64_t handle, struct coverage_entry *entr
     return kernel;
 }
 
-// Any other error may be the kernel's own fault, under CUDA_LAUNCH_BLOCKING.
-static bool is_refusal(CUresult result) {
-    return result != CUDA_SUCCESS &&
-           (result < CUDA_ERROR_ILLEGAL_ADDRESS || result == CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES ||
-            result >= CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE);
-}
-
 CUresult launch_ended(const struct coverage_entry *entry, CUresult result) {
-    if (entry->row && is_refusal(result)) {
+    // A fatal error may be the kernel's own fault, under CUDA_LAUNCH_BLOCKING.
+    if (entry->row && result != CUDA_SUCCESS && !is_fatal(result)) {
         LOCKED;
         set_in_coverage(entry->handle, false);
         recording->coverage[entry->row] = entry->before;
@@ -191,6 +186,14 @@ static CUresult get_parameter(struct call *call) {
                                                                           : pass_down(call);
 }
 
+static CUresult count_parameters(struct call *call) {
+    CUresult result = pass_down(call);
+    size_t *count = ARGUMENT(call, 1, size_t *);
+    while (result == CUDA_SUCCESS && *count && checking_hides_parameter(call->argument[0], *count - 1))
+        --*count;
+    return result;
+}
+
 static CUresult get_function(struct call *call) {
     CUresult result = pass_down(call);
     if (result == CUDA_SUCCESS)
@@ -198,7 +201,7 @@ static CUresult get_function(struct call *call) {
     return result;
 }
 
-const struct hook handle_hooks[] = {{"cuFuncGetParamInfo", 12040, get_parameter},
-                                    {"cuKernelGetParamInfo", 12040, get_parameter},
-                                    {"cuKernelGetFunction", 12000, get_function},
-                                    {0}};
+const struct hook handle_hooks[] = {
+    {"cuFuncGetParamInfo", 12040, get_parameter},     {"cuKernelGetParamInfo", 12040, get_parameter},
+    {"cuFuncGetParamCount", 13020, count_parameters}, {"cuKernelGetParamCount", 13020, count_parameters},
+    {"cuKernelGetFunction", 12000, get_function},     {0}};

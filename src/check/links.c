@@ -105,8 +105,8 @@ bool sources_add_linked(struct sources *sources, struct bytes cubin) {
     return link && link->sources.count && copy_units(sources, &link->sources);
 }
 
-const struct hook link_hooks[] = {{"cuLinkCreate_v2", 6050, create},
-                                  {"cuLinkAddData_v2", 6050, add, false},
-                                  {"cuLinkAddFile_v2", 6050, add, true},
-                                  {"cuLinkComplete", 5050, complete},
-                                  {0}};
+const struct hook link_hooks[] = {
+    {"cuLinkCreate", 5050, create},         {"cuLinkAddData", 5050, add, false},
+    {"cuLinkAddFile", 5050, add, true},     {"cuLinkCreate_v2", 6050, create},
+    {"cuLinkAddData_v2", 6050, add, false}, {"cuLinkAddFile_v2", 6050, add, true},
+    {"cuLinkComplete", 5050, complete},     {0}};

@@ -110,9 +110,11 @@ static CUresult set_kernel_node(struct call *call) {
 static CUresult get_kernel_node(struct call *call) {
     CUresult result = pass_down(call);
     CUDA_KERNEL_NODE_PARAMS node = {0};
-    if (result == CUDA_SUCCESS) {
-        memcpy(&node, ARGUMENT(call, 1, void *),
-               DETAIL(call) ? sizeof(CUDA_KERNEL_NODE_PARAMS_v1) : sizeof node);
+    const CUgraphNodeParams *given = ARGUMENT(call, 1, const CUgraphNodeParams *);
+    bool is_any = DETAIL(call) & ANY_NODE;
+    if (result == CUDA_SUCCESS && (!is_any || given->type == CU_GRAPH_NODE_TYPE_KERNEL)) {
+        memcpy(&node, is_any ? (const void *)&given->kernel : given,
+               DETAIL(call) & OLD_FORM ? sizeof(CUDA_KERNEL_NODE_PARAMS_v1) : sizeof node);
         struct setup *setup = setup_of_node(&node);
         LOCKED;
         setup_release(setup);
@@ -125,12 +127,15 @@ const struct hook node_hooks[] = {
     {"cuGraphAddKernelNode_v2", 12000, set_kernel_node, 4},
     {"cuGraphAddNode", 12020, set_kernel_node, 4 | ANY_NODE},
     {"cuGraphAddNode_v2", 12030, set_kernel_node, 5 | ANY_NODE},
+    {"cuGraphAddNode_v3", 13040, set_kernel_node, 5 | ANY_NODE},
     {"cuGraphKernelNodeSetParams", 10000, set_kernel_node, 1 | OLD_FORM},
     {"cuGraphKernelNodeSetParams_v2", 12000, set_kernel_node, 1},
     {"cuGraphNodeSetParams", 12020, set_kernel_node, 1 | ANY_NODE},
+    {"cuGraphNodeSetParams_v2", 13040, set_kernel_node, 1 | ANY_NODE},
     {"cuGraphExecKernelNodeSetParams", 10010, set_kernel_node, 2 | OLD_FORM | IN_EXECUTABLE},
     {"cuGraphExecKernelNodeSetParams_v2", 12000, set_kernel_node, 2 | IN_EXECUTABLE},
     {"cuGraphExecNodeSetParams", 12020, set_kernel_node, 2 | ANY_NODE | IN_EXECUTABLE},
     {"cuGraphKernelNodeGetParams", 10000, get_kernel_node, OLD_FORM},
     {"cuGraphKernelNodeGetParams_v2", 12000, get_kernel_node},
+    {"cuGraphNodeGetParams", 13020, get_kernel_node, ANY_NODE},
     {0}};

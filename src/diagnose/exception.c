@@ -11,7 +11,8 @@
 
 enum {
     MOST_FRAMES = 8,
-    EXCEPTION_HARDWARE_STACK = 9
+    EXCEPTION_HARDWARE_STACK = 9,
+    EXCEPTION_TENSOR_MEMORY_LEAK = 21
 };
 
 // The errors are those that an H100 returns with no dump.
@@ -38,6 +39,8 @@ int fault_error(const struct gpu_fault *fault) {
     // own.
     bool is_hardware_stack =
         fault->kind == FAULT_STACK_OVERFLOW && fault->exception == EXCEPTION_HARDWARE_STACK;
+    if (fault->exception == EXCEPTION_TENSOR_MEMORY_LEAK)
+        return 721;
     return is_hardware_stack ? 714 : kinds[fault->kind].error;
 }
 
@@ -156,7 +159,7 @@ static void explain_code(struct inquiry *inquiry) {
 
 const char *why_no_dump(const struct capture *capture) {
     static const char *const reasons[] = {
-        [DUMP_UNSUPPORTED] = "this driver cannot be asked for one",
+        [DUMP_UNSUPPORTED] = "this driver cannot be asked for one, which takes driver 555 or newer",
         [DUMP_ENABLED] = "the driver wrote none that shows the fault",
         [DUMP_DECLINED] = "--no-dump was given",
         [DUMP_USERS_OWN] = "the program or its environment has dump settings of its own",

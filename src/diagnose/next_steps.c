@@ -9,6 +9,11 @@
 #include <inttypes.h>
 #include <string.h>
 
+enum {
+    MPS_CLIENT_TERMINATED = 810,
+    EXTERNAL_DEVICE = 911
+};
+
 static bool has_cause(const struct inquiry *inquiry, const char *cause) {
     return inquiry->cause && strcmp(inquiry->cause, cause) == 0;
 }
@@ -146,6 +151,11 @@ static void advise_without_dump(const struct inquiry *inquiry) {
     else if (error && error->class == CLASS_LAUNCH_TIMEOUT)
         finding_advise(inquiry->finding,
                        "split the long kernel into shorter launches, or use a GPU that drives no display.");
+    else if (process->fatal_error == MPS_CLIENT_TERMINATED)
+        finding_advise(inquiry->finding, "this came from the MPS server. Its server.log tells why.");
+    else if (process->fatal_error == EXTERNAL_DEVICE)
+        finding_advise(inquiry->finding,
+                       "this came from a device that shares memory or a semaphore with CUDA. Read its log.");
     else if (process->dump_state == DUMP_DECLINED)
         finding_advise(inquiry->finding, "run without --no-dump, to get the faulting kernel and its line.");
     else if (!*inquiry->kernel)

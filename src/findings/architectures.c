@@ -25,6 +25,7 @@ static const struct architecture architectures[] = {
     {80, "Ampere", 11000},
     {86, "Ampere", 11010},
     {87, "Ampere", 11040, .is_tegra = true},
+    {88, "Ampere", 13000, .is_tegra = true},
     {89, "Ada", 11080},
     {90, "Hopper", 11080},
     {100, "Blackwell", 12080},
