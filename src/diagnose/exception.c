@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "base/names.h"
 #include "base/text.h"
+#include "diagnose/hardware.h"
 #include "diagnose/inquiry.h"
 #include "findings/cuda_errors.h"
 
@@ -166,6 +167,8 @@ const char *why_no_dump(const struct capture *capture) {
         [DUMP_UNDER_MPS] = "under MPS a dump would stop the other clients too",
         [DUMP_UNDER_DEBUGGER] = "a debugger or compute-sanitizer is attached",
         [DUMP_FILE_LIMIT] = "the limit on file size (ulimit -f) leaves no room for one"};
+    if (!capture->damage && dump_was_forestalled(capture))
+        return "the driver wrote none, and logged a timeout in switching between processes (Xid 109)";
     uint32_t state = PROCESS(capture)->dump_state;
     return capture->damage ? "the capture is damaged" : reasons[state < COUNT_OF(reasons) ? state : 0];
 }

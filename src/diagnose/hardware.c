@@ -33,6 +33,16 @@ void diagnose_xids(const struct capture *capture, struct findings *findings) {
     }
 }
 
+bool dump_was_forestalled(const struct capture *capture) {
+    enum {
+        CONTEXT_SWITCH_TIMEOUT = 109
+    };
+    for (size_t i = 0; i < capture->xids.count; i++)
+        if (capture->xids.rows[i].number == CONTEXT_SWITCH_TIMEOUT)
+            return PROCESS(capture)->dump_state == DUMP_ENABLED && !capture->dump.count;
+    return false;
+}
+
 void diagnose_health(const struct capture *capture, struct findings *findings) {
     for (const struct health_record *health = capture->health.rows;
          health < capture->health.rows + capture->health.count; health++) {

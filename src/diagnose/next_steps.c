@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "base/names.h"
 #include "base/text.h"
+#include "diagnose/hardware.h"
 #include "findings/cuda_errors.h"
 
 #include <inttypes.h>
@@ -158,6 +159,9 @@ static void advise_without_dump(const struct inquiry *inquiry) {
                        "this came from a device that shares memory or a semaphore with CUDA. Read its log.");
     else if (process->dump_state == DUMP_DECLINED)
         finding_advise(inquiry->finding, "run without --no-dump, to get the faulting kernel and its line.");
+    else if (dump_was_forestalled(inquiry->capture))
+        finding_advise(inquiry->finding,
+                       "run again with no other process on this GPU, to get the kernel and its line.");
     else if (!*inquiry->kernel)
         finding_advise(inquiry->finding,
                        "run again with `CUDA_LAUNCH_BLOCKING=1`, which leaves one launch under suspicion.");

@@ -24,6 +24,14 @@ def test_ignored_error_comes_before_the_fault_that_it_caused(cuwhy):
     ]
 
 
+def test_dump_lost_on_a_shared_gpu(cuwhy):
+    """late_escape, while other processes were faulting on the same GPU."""
+    result = cuwhy("explain", CAPTURES.parent / "shared_gpu.cuwhy")
+    (finding,) = result.findings
+    assert "kernel" not in finding and "count_cells" in [item["kernel"] for item in finding["suspects"]]
+    assert "Xid 109" in " ".join(result.out.split()) and "no other process" in finding["next"][0]
+
+
 def test_largest_holder_comes_first(cuwhy):
     (finding,) = cuwhy("explain", CAPTURES / "refusals-allocate-leak.cuwhy").findings
     assert finding["severity"] == "error"
