@@ -15,8 +15,9 @@
 
 struct call;
 struct hook;
+struct CUstream_st;
 
-extern const struct hook *const checking_hook_lists[];
+extern const struct hook *const *checking_hook_lists;
 
 // After cuInit. Only the first call does anything.
 void checking_start(void);
@@ -39,3 +40,11 @@ void checking_end_context(uint32_t context, bool was_only_released);
 
 // Moves what kernels have reported into the recording, and has the monitor print it.
 void checking_report(void);
+
+// These three serve `run --slice`, and otherwise do nothing. The first comes before a launch is marked or
+// timed, and may wait.
+void slicing_expect_launch(const struct call *call, const struct launch_record *launch,
+                           struct CUstream_st *stream);
+bool slicing_skips_timing(void);
+// The launch took so long. Returns the time of its longest part.
+float slicing_count(const struct launch_record *launch, float seconds, struct timing_record *timing);

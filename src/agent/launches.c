@@ -92,6 +92,7 @@ static CUresult launch(struct call *call, const struct request *request) {
     __builtin_prefetch(arguments + size + 64, 1);
 
     CHECKING(checking_expect_launch(row));
+    CHECKING(slicing_expect_launch(call, row, stream_meant(call, request->stream)));
     struct fence *fence = fence_prepare(call, request->stream, row->context);
     CUresult result = __builtin_expect(launches_are_tracked, false) ? track_launch(call, row, request->stream)
                                                                     : forward(call);

@@ -73,11 +73,20 @@ static uint32_t of_device(CUdevice_attribute attribute, CUdevice device) {
     return value;
 }
 
-static uint32_t of_kernel(CUfunction_attribute attribute, uint64_t handle, CUdevice device) {
+uint32_t kernel_attribute(CUfunction_attribute attribute, uint64_t handle, CUdevice device) {
     int value = 0;
     (void)(ASK(cuKernelGetAttribute, &value, attribute, handle, device) ||
            ASK(cuFuncGetAttribute, &value, attribute, handle));
     return value;
+}
+
+uint32_t resident_blocks(uint64_t handle, const uint32_t block[3], uint32_t shared_size, CUdevice device) {
+    int per_processor = 0;
+    uint64_t function = handle;
+    (void)ASK(cuKernelGetFunction, &function, handle);
+    (void)ASK(cuOccupancyMaxActiveBlocksPerMultiprocessor, &per_processor, function,
+              block[0] * block[1] * block[2], shared_size);
+    return per_processor * of_device(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, device);
 }
 
 static void describe_launch(const struct call *call, CUdevice device, struct refusal_record *refusal) {
@@ -91,19 +100,13 @@ static void describe_launch(const struct call *call, CUdevice device, struct ref
     limits->threads = of_device(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK, device);
     limits->registers = of_device(CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_BLOCK, device);
     limits->shared = of_device(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, device);
-    limits->kernel_threads = of_kernel(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, handle, device);
-    limits->kernel_registers = of_kernel(CU_FUNC_ATTRIBUTE_NUM_REGS, handle, device);
-    limits->kernel_static_shared = of_kernel(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, handle, device);
+    limits->kernel_threads = kernel_attribute(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, handle, device);
+    limits->kernel_registers = kernel_attribute(CU_FUNC_ATTRIBUTE_NUM_REGS, handle, device);
+    limits->kernel_static_shared = kernel_attribute(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, handle, device);
     limits->kernel_dynamic_shared =
-        of_kernel(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, handle, device);
-    int per_processor = 0;
-    uint64_t function = handle;
-    if (refusal->result == CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE) {
-        (void)ASK(cuKernelGetFunction, &function, handle);
-        (void)ASK(cuOccupancyMaxActiveBlocksPerMultiprocessor, &per_processor, function,
-                  refusal->block[0] * refusal->block[1] * refusal->block[2], refusal->shared_size);
-    }
-    limits->resident_blocks = per_processor * of_device(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, device);
+        kernel_attribute(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, handle, device);
+    if (refusal->result == CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE)
+        limits->resident_blocks = resident_blocks(handle, refusal->block, refusal->shared_size, device);
 }
 
 static void describe(const struct call *call, struct refusal_record *refusal) {

@@ -26,7 +26,7 @@ struct timer {
 };
 
 bool timings_are_wanted(void) {
-    return recording->watch->wants_timings || recording->watch->watchdog > 0;
+    return recording->watch->wants_timings || recording->watch->watchdog > 0 || recording->watch->slice > 0;
 }
 
 // A launch counts as untimed until its time is in, so that the count is right however the process ends.
@@ -47,6 +47,7 @@ static void add_time(const struct launch_record *launch, float seconds) {
     struct timing_record *timing = &recording->timings[row];
     if (!timing->count)
         *timing = (struct timing_record){launch->kernel, launch->graph != 0, .first = seconds};
+    CHECKING(seconds = slicing_count(launch, seconds, timing));
     if (seconds >= timing->longest) {
         timing->longest = seconds;
         timing->longest_ordinal = launch->ordinal;
@@ -152,6 +153,7 @@ static double time_lost(const struct timer *timer, double call_time) {
 
 CUresult timed_launch(struct call *call, const struct launch_record *launch, CUstream stream,
                       struct timers *timers) {
+    CHECKING(if (slicing_skips_timing()) return forward(call));
     if (++timers->launches % COLLECT_EVERY == 0)
         collect(timers);
     if (launch->kernel && launch->ordinal == 1)

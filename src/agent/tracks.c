@@ -110,13 +110,16 @@ static void write_mark(struct track_record *record, CUstream stream, CUdeviceptr
         record->is_broken = true;
 }
 
+static bool wants_marks(const struct launch_record *launch) {
+    return recording->watch->hang_after > 0 || has_watchdog[launch->context];
+}
+
 static CUresult launch_on_track(struct call *call, const struct launch_record *launch, CUstream stream,
                                 size_t index) {
     struct track_record *record = &recording->tracks[index];
     struct watch_record *watch = recording->watch;
-    bool wants_marks = watch->hang_after > 0 || has_watchdog[launch->context];
-    CUdeviceptr word = wants_marks ? map_word(launch->context, index) : 0;
-    if (wants_marks && !word)
+    CUdeviceptr word = wants_marks(launch) ? map_word(launch->context, index) : 0;
+    if (wants_marks(launch) && !word)
         __atomic_add_fetch(&watch->unmarked, 1, __ATOMIC_RELAXED);
     if (word) {
         // With one stream, the launch that a watchdog stopped is the first that has no end mark.
@@ -135,6 +138,7 @@ static CUresult launch_on_track(struct call *call, const struct launch_record *l
 
 __attribute__((noinline)) CUresult track_launch(struct call *call, const struct launch_record *launch,
                                                 uint64_t stream) {
+    CHECKING(if (slicing_skips_timing() && !wants_marks(launch)) return forward(call));
     size_t index = launch->context ? choose_track(launch->context, launch->stream) : 0;
     if (!index) {
         __atomic_add_fetch(&recording->watch->unmarked, 1, __ATOMIC_RELAXED);

@@ -210,6 +210,7 @@ struct refusal_record {
 
 #include "capture/checks.h"
 #include "capture/progress.h"
+#include "capture/slices.h"
 
 // The rest is added outside the process.
 
@@ -261,6 +262,7 @@ struct neighbour_record {
     X(13, allocations, struct allocation_record, 1 << 17) \
     PROGRESS_TABLES(X)                                    \
     JOB_TABLES(X)                                         \
+    SLICE_TABLES(X)                                       \
     CHECK_TABLES(X)                                       \
     X(14, refusals, struct refusal_record, 256)           \
     X(15, lost_launch, struct launch_record, 1)

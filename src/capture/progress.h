@@ -20,6 +20,8 @@ struct watch_record {
     uint32_t caught_signals; // a bit for each that is answered with a dump
 
     uint64_t pipe_token; // names the FIFO that asks for that dump
+
+    double slice; // the option, in seconds
 };
 
 // A stream whose launches are marked: the GPU writes to host memory before and after each. Unlike an event,
@@ -54,6 +56,10 @@ struct timing_record {
     float longest;
     uint64_t longest_ordinal, longest_blocks;
     struct site longest_site;
+    // Under --slice the times above, but for the total, are those of each launch's longest part.
+    float longest_whole;
+    uint32_t why_long;      // a clause about the longest
+    uint64_t sliced, parts; // the launches that ran in several parts, and those
 };
 
 enum {

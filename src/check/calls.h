@@ -26,6 +26,7 @@
     X(cuMemHostUnregister)               \
     X(cuMemcpyDtoHAsync_v2)              \
     X(cuMemcpyHtoDAsync_v2)              \
+    X(cuMemsetD32Async)                  \
     X(cuModuleGetFunction)               \
     X(cuModuleLoadDataEx)                \
     X(cuModuleUnload)                    \

@@ -77,6 +77,8 @@ static uint32_t next_place(const uint8_t *arguments, uint32_t size, uint32_t off
 }
 
 void canaries_watch(const struct launch_record *launch, const uint8_t *arguments) {
+    if (is_slicing)
+        return;
     struct canary place, *canary;
     uint32_t size = launch->arguments_size;
     for (uint32_t offset = 0; (offset = next_place(arguments, size, offset, &place)) < size;

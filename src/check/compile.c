@@ -40,7 +40,8 @@ static bool rewrite_all(const struct sources *sources, struct original *original
                                   CHECK_FIRST_SITE,
                                   sources->count > 1,
                                   recording->check->wants_init,
-                                  recording->check->wants_races};
+                                  recording->check->wants_races,
+                                  .wants_slices = is_slicing};
     free_results(results, sources->count);
     for (size_t i = 0; i < sources->count; i++) {
         // NVIDIA's device runtime is not ours to rewrite, and passes on only the parameters that it knows of.
@@ -92,7 +93,7 @@ static bool compile_to_fit(const struct sources *sources, struct original *origi
     uint32_t limit = original_limit_needed(original, linker->module, results, count);
     if (limit && count > 1 && linker_run(linker, results, count, limit, error))
         limit = original_limit_needed(original, linker->module, results, count);
-    return !limit || fail(error, "a kernel of its module would take too many registers with the checks");
+    return !limit || fail(error, "a kernel of its module would take too many registers once it is rewritten");
 }
 
 static struct build *build_anew(const struct sources *sources, struct original *original,
@@ -121,8 +122,12 @@ static struct cache_key key_of(const struct sources *sources, const struct origi
     modules_place((uintptr_t[]){(uintptr_t)key_of, (uintptr_t)driver.cuDriverGetVersion}, 2, code);
     for (size_t i = 0; i < 2; i++)
         cache_key_add(&key, recording->modules[code[i].module].build_id, sizeof recording->modules->build_id);
-    int numbers[] = {compile_target(), 0, (int)original->max_registers, (int)recording->check->wants_init,
-                     (int)recording->check->wants_races};
+    int numbers[] = {compile_target(),
+                     0,
+                     (int)original->max_registers,
+                     (int)recording->check->wants_init,
+                     (int)recording->check->wants_races,
+                     is_slicing};
     (void)ASK(cuDriverGetVersion, &numbers[1]);
     cache_key_add(&key, numbers, sizeof numbers);
     choice_add_to_key(&key);

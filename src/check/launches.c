@@ -6,6 +6,7 @@
 #include "check/layer.h"
 #include "check/reports.h"
 #include "check/setups.h"
+#include "check/slicing.h"
 #include "check/table.h"
 
 #include <stdlib.h>
@@ -19,7 +20,7 @@ void checking_expect_launch(const struct launch_record *launch) {
 // Where a call has its kernel, its arguments and its options; 0 for no options.
 #define FORM(kernel, each, extra) ((kernel) | (each) << 4 | (extra) << 8)
 
-static CUresult pass_extended(const struct call *call, const struct extension *extension) {
+CUresult pass_extended(const struct call *call, const struct extension *extension) {
     struct changed changed = change(call);
     changed.argument[DETAIL(call) >> 4 & 15] = (uintptr_t)extension->given.each;
     if (DETAIL(call) >> 8)
@@ -28,7 +29,7 @@ static CUresult pass_extended(const struct call *call, const struct extension *e
 }
 
 // A kernel may be launched into another context's stream, from where this context's table cannot be reached.
-static bool runs_in_own_context(const struct launch_record *launch) {
+bool runs_in_own_context(const struct launch_record *launch) {
     CUcontext context;
     return recording->used.contexts <= 2 || launch->stream % 2 ||
            (ASK(cuStreamGetCtx, launch->stream, &context) && context_known(context) == launch->context);
@@ -36,6 +37,8 @@ static bool runs_in_own_context(const struct launch_record *launch) {
 
 static CUresult launch_checked(const struct call *call, const struct known_kernel *kernel,
                                const struct launch_record *launch, struct extension *extension) {
+    if (is_slicing)
+        return slicing_launch(call, extension);
     extension_resolve(extension, kernel, launch->context, NULL);
     extension->launch->id = launch->sequence;
     // The ring of launches may come round before the next look.

@@ -9,6 +9,8 @@
 #include "check/objects.h"
 #include "check/quarantine.h"
 #include "check/reports.h"
+#include "check/series.h"
+#include "check/slicing.h"
 #include "check/table.h"
 #include "check/transfers.h"
 
@@ -22,9 +24,10 @@ enum {
     EXIT_PATIENCE = 2000 // milliseconds
 };
 
-const struct hook *const checking_hook_lists[] = {copy_hooks,   guard_hooks, handle_hooks,  legacy_hooks,
-                                                  link_hooks,   load_hooks,  mapping_hooks, node_hooks,
-                                                  replay_hooks, swap_hooks,  NULL};
+static const struct hook *const hook_lists[] = {copy_hooks,   guard_hooks, handle_hooks,  legacy_hooks,
+                                                link_hooks,   load_hooks,  mapping_hooks, node_hooks,
+                                                replay_hooks, swap_hooks,  NULL};
+const struct hook *const *checking_hook_lists = hook_lists;
 
 uint32_t caller_among(const struct call *call, const char *const *texts) {
     uint32_t frame = site_of(call, 0).native, last = 0;
@@ -39,6 +42,8 @@ uint32_t caller_among(const struct call *call, const char *const *texts) {
 }
 
 void checking_start(void) {
+    if (is_slicing)
+        return slicing_start();
     const char *wishes = getenv(VARIABLE_CHECK) ?: "";
     recording->check->wants_leaks = strstr(wishes, "leaks") != NULL;
     recording->check->wants_init = strstr(wishes, "init") != NULL;
@@ -84,7 +89,8 @@ static void start_watching(void) {
 
 void watch_reports(void) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, start_watching);
+    if (!is_slicing)
+        pthread_once(&once, start_watching);
 }
 
 void checking_before_wait(const struct call *call) {
@@ -112,6 +118,7 @@ void checking_end_context(uint32_t context, bool was_only_released) {
     reports_end_context();
     canaries_end_context(context);
     quarantine_end_context(context);
+    series_end_context(context);
     table_end_context(context);
     transfers_end_context(context);
     LOCKED;

@@ -8,6 +8,9 @@
 extern const struct hook copy_hooks[], guard_hooks[], handle_hooks[], legacy_hooks[], link_hooks[],
     load_hooks[], mapping_hooks[], node_hooks[], replay_hooks[], swap_hooks[];
 
+// `run --slice` loads this library too: see slicing.h.
+extern bool is_slicing;
+
 // Makes the call as the program did.
 static inline CUresult pass_down(const struct call *call) {
     return call_guarded(call->thread, call->entry->kind, call->entry->real, call->argument);

@@ -139,6 +139,6 @@ bool linker_run(struct linker *linker, const struct ptx_result *units, size_t co
         result = try_once(linker, units, count, max_registers, &failed);
     while (result == CUDA_ERROR_UNSUPPORTED_PTX_VERSION && lower_version(units[failed].text));
     return result == CUDA_SUCCESS ||
-           fail(error, "the driver could not compile the checked code (error %d: %.*s)", result,
+           fail(error, "the driver could not compile the rewritten code (error %d: %.*s)", result,
                 (int)strcspn(linker->log, "\n"), linker->log);
 }

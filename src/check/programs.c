@@ -172,7 +172,7 @@ static CUresult load(struct call *call) {
     bool is_swapped = build && build->image_size;
     CUresult result = is_swapped ? load_checked(call, build) : pass_down(call);
     if (is_swapped && result != CUDA_SUCCESS) {
-        fail(&error, "the driver could not load the checked code (error %d)", result);
+        fail(&error, "the driver could not load the rewritten code (error %d)", result);
         free(build);
         build = NULL;
         result = pass_down(call);

@@ -52,7 +52,7 @@ static __attribute__((cold, noinline)) uint64_t map_reports(struct program *prog
 
 uint64_t reports_open(struct program *program) {
     bool is_mapped = __atomic_load_n(&program->mapped_after, __ATOMIC_ACQUIRE) == ended_contexts;
-    return is_mapped ? (uintptr_t)program->reports : map_reports(program);
+    return is_mapped ? (uintptr_t)program->reports : is_slicing ? 0 : map_reports(program);
 }
 
 void reports_end_context(void) {

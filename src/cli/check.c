@@ -44,15 +44,6 @@ static bool take_option(struct check_options *check, struct supervision *options
     return flag || supervision_take_option(options, option, usage);
 }
 
-// What CuPy has compiled without cuwhy has no PTX in it.
-static void separate_cupy_cache(void) {
-    const char *given = getenv("CUPY_CACHE_DIR"), *home = getenv("HOME");
-    if (!given && !home)
-        return;
-    AUTO_FREE char *folder = concat(given ? given : home, given ? "" : "/.cupy/kernel_cache", "/cuwhy", NULL);
-    setenv("CUPY_CACHE_DIR", folder, true);
-}
-
 static void set_or_unset(const char *variable, const char *value) {
     value ? setenv(variable, value, true) : unsetenv(variable);
 }
@@ -76,6 +67,5 @@ int command_check(int argc, char **argv) {
     set_or_unset(VARIABLE_KERNEL, check.kernel);
     set_or_unset(VARIABLE_SYMBOLS, check.symbols);
     set_or_unset(VARIABLE_EXCLUDED_SYMBOLS, check.excluded_symbols);
-    separate_cupy_cache();
     return run_supervised(&options, argv, usage);
 }

@@ -28,6 +28,15 @@ bool supervision_take_option(struct supervision *options, int option, const char
             complain("--%s takes a time, such as 2s or 500ms", option == 'w' ? "watchdog" : "hang-after");
             return false;
         }
+    } else if (option == 'l') {
+        if (options->monitor.check)
+            complain(
+                "--slice works with `cuwhy run` only: a kernel is rewritten either for checks or for slices");
+        else if (!parse_duration(optarg, &options->slice) || options->slice < 1e-3 || options->slice > 3600)
+            complain("--slice takes a time from 1ms to 1h, such as 200ms");
+        else
+            return true;
+        return false;
     } else if (option == 'e') {
         long status = strtol(optarg, &end, 10);
         if (end == optarg || *end || status < 0 || status > 255) {
@@ -85,6 +94,15 @@ static const char *shim_name(int folder) {
     return "$PLATFORM/" SHIM_LIBRARY;
 }
 
+// What CuPy has compiled without cuwhy has no PTX in it.
+static void separate_cupy_cache(void) {
+    const char *given = getenv("CUPY_CACHE_DIR"), *home = getenv("HOME");
+    if (!given && !home)
+        return;
+    AUTO_FREE char *folder = concat(given ? given : home, given ? "" : "/.cupy/kernel_cache", "/cuwhy", NULL);
+    setenv("CUPY_CACHE_DIR", folder, true);
+}
+
 static void prepare_environment(const struct supervision *options, const struct monitor *monitor,
                                 const char *folder, int descriptor) {
     const char *name = shim_name(descriptor);
@@ -100,6 +118,8 @@ static void prepare_environment(const struct supervision *options, const struct 
         xasprintf("%.0f %.0f %d", options->watchdog * 1e9, options->hang_after * 1e9, options->wants_timings);
     setenv(VARIABLE_WATCH, watch, true);
     setenv(VARIABLE_INCIDENTS, monitor->incidents, true);
+    if (getenv(VARIABLE_CHECK))
+        separate_cupy_cache();
     if (options->no_dump)
         setenv(VARIABLE_NO_DUMP, "1", true);
 }
@@ -134,7 +154,8 @@ int run_supervised(struct supervision *options, char **argv, const char *usage) 
     options->monitor.writes_to_descriptor = outputs_use_descriptor(&options->outputs);
     struct error error;
     AUTO_FREE char *folder = NULL;
-    AUTO_CLOSE int libraries = open_libraries(is_checking ? CHECK_LIBRARY : AGENT_LIBRARY, &folder, &error);
+    AUTO_CLOSE int libraries =
+        open_libraries(getenv(VARIABLE_CHECK) ? CHECK_LIBRARY : AGENT_LIBRARY, &folder, &error);
     if (libraries < 0) {
         complain("%s", error.message);
         return COULD_NOT_RUN;

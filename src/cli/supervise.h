@@ -13,7 +13,7 @@ struct supervision {
     struct outputs outputs;
     const char *keep;
     bool no_dump, has_error_status, wants_timings;
-    double watchdog, hang_after;
+    double watchdog, hang_after, slice;
     int error_status;
 };
 
@@ -21,8 +21,8 @@ struct supervision {
 #define SUPERVISION_OPTIONS                                                                       \
     {"keep", required_argument, NULL, 'k'}, {"no-dump", no_argument, NULL, 'n'},                  \
         {"watchdog", required_argument, NULL, 'w'}, {"hang-after", required_argument, NULL, 'a'}, \
-        {"timings", no_argument, NULL, 't'}, {"error-exitcode", required_argument, NULL, 'e'},    \
-        COMMON_OPTIONS
+        {"slice", required_argument, NULL, 'l'}, {"timings", no_argument, NULL, 't'},             \
+        {"error-exitcode", required_argument, NULL, 'e'}, COMMON_OPTIONS
 #define SUPERVISION_USAGE                                                                             \
     "  --watchdog TIME      name the kernels that a display watchdog of this limit would stop (2s)\n" \
     "  --timings            print the time that each kernel took\n"                                   \

@@ -166,7 +166,7 @@ void explain_access(struct inquiry *inquiry) {
     }
     if (lane)
         fact_triple(finding, "thread", lane->thread);
-    if (fault->has_block) {
+    if (fault->has_block && !fault->block_is_unknown) {
         fact_triple(finding, "block", fault->block);
         text = reconcat(text, text ? text : "In",
                         !text  ? ""

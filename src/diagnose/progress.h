@@ -13,6 +13,12 @@ bool diagnose_timeout(struct capture *capture, struct findings *findings);
 // What --watchdog predicts, and the table of --timings.
 void diagnose_timings(struct capture *capture, struct findings *findings);
 
+// slices.c: the first two are for a finding of a timeout. Each says nothing where it does not apply.
+void advise_slicing(const struct capture *capture, json_t *finding, double blocks, double limit);
+void explain_unsliced(const struct capture *capture, json_t *finding, const char *reason);
+const char *why_unsliced(const struct capture *capture, const struct launch_record *launch);
+void note_slices(struct capture *capture, const struct timing_record *timing, struct findings *findings);
+
 // hang.c
 void diagnose_hangs(struct capture *capture, struct findings *findings);
 

@@ -10,6 +10,7 @@
 
 // A launch that takes this share of the limit is near it, and is what a split should aim for.
 #define NEAR 0.5
+#define USUAL_LIMIT 2.0 // seconds
 // Less than this from the first launch to the last is no trend.
 #define TREND 1.2
 
@@ -56,6 +57,11 @@ bool diagnose_timeout(struct capture *capture, struct findings *findings) {
         finding_explain(finding, "%s more %s queued and never started.", grouped(queued).text,
                         queued == 1 ? "kernel was" : "kernels were");
     explain_notice(&inquiry);
+    if (inquiry.suspect_count && is_one_call && !is_graph) {
+        const struct launch_record *call = inquiry.suspects[0]->call;
+        explain_unsliced(capture, finding, why_unsliced(capture, call));
+        advise_slicing(capture, finding, (double)call->grid[0] * call->grid[1] * call->grid[2], USUAL_LIMIT);
+    }
     finding_advise(finding,
                    "split the work into launches of well under a second, or look for a loop that never "
                    "ends. On a GPU with no watchdog, `cuwhy run --watchdog 2s -- PROGRAM` measures how "
@@ -124,12 +130,14 @@ static void predict(struct capture *capture, const struct timing_record *timing,
                     timing->over_limit ? grouped(timing->over_limit).text : "None",
                     grouped(timing->count).text, timing->count == 1 ? "" : "es");
     explain_trend(finding, timing, limit);
+    explain_unsliced(capture, finding, capture_text(capture, timing->why_long));
     double parts = fmin(fmax(2, ceil(timing->longest / (NEAR * limit) - 0.02)), 1e15);
     if (timing->is_graph) {
         finding_advise(finding, "a graph is timed as a whole, and each of its kernels may be short. Run once "
                                 "without the graph to time them.");
     } else {
         fact_number(finding, "parts", (int64_t)parts);
+        advise_slicing(capture, finding, (double)timing->longest_blocks, limit);
         finding_advise(finding, "split it into %.0f launches of about %s each, %s. A slower GPU needs more.",
                        parts, duration(timing->longest / parts).text,
                        (double)timing->longest_blocks >= 1000 * parts
@@ -151,9 +159,14 @@ static int most_time_first(const void *left, const void *right) {
 static void add_timing(struct capture *capture, const struct timing_record *timing, json_t *timings) {
     json_t *row = json_pack("{sI sI sf sf}", "pid", (json_int_t)PROCESS(capture)->pid, "launches",
                             (json_int_t)timing->count, "total_seconds", timing->total, "longest_seconds",
-                            (double)timing->longest);
+                            (double)fmaxf(timing->longest, timing->longest_whole));
     if (!row)
         return;
+    if (timing->sliced) {
+        fact_number(row, "sliced_launches", (int64_t)timing->sliced);
+        fact_number(row, "parts", (int64_t)timing->parts);
+        json_object_set_new(row, "longest_part_seconds", json_real(timing->longest));
+    }
     json_array_append_new(timings, row);
     kernel_facts(row, timed_symbol(capture, timing));
     if (timing->is_graph)
@@ -174,6 +187,8 @@ void diagnose_timings(struct capture *capture, struct findings *findings) {
     for (size_t i = 0; i < count && watch->wants_timings; i++)
         if (timings[i].count)
             add_timing(capture, &timings[i], findings->timings);
+    for (size_t i = 0; i < count; i++)
+        note_slices(capture, &timings[i], findings);
     if (watch->untimed && (watch->wants_timings || watch->watchdog > 0))
         findings_note(findings,
                       "%s of %s launches %s not timed: most often, the program ended before they did.",

@@ -76,7 +76,7 @@ static void merge(struct findings *all, const struct findings *latest, bool has_
 static bool has_anything(const struct evidence *evidence) {
     const struct watch_record *watch = evidence->recording->watch;
     return watch->is_waiting || watch->wants_timings || watch->watchdog > 0 || watch->hang_after > 0 ||
-           json_array_size(evidence->overruns.list);
+           watch->slice > 0 || json_array_size(evidence->overruns.list);
 }
 
 void overruns_report(struct evidence *evidence, const char *folder) {

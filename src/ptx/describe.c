@@ -14,8 +14,7 @@ void describer_init(struct describer *describer, struct module *module, const st
     append(&describer->frames, &(struct ptx_frame){0}, sizeof(struct ptx_frame));
 }
 
-// The text must last as long as the module.
-static ptx_string add_string(struct describer *describer, struct slice text) {
+ptx_string add_string(struct describer *describer, struct slice text) {
     ptx_string string = text.length ? (uintptr_t)table_find(describer->known_strings, text) : 0;
     if (text.length && !string) {
         string = describer->strings.length;

@@ -16,6 +16,8 @@ uint32_t next_site(const struct describer *describer);
 // Returns its number.
 uint32_t describe_site(struct describer *describer, struct body *body, const struct access *access,
                        enum ptx_role role);
+// The text must last as long as the module.
+ptx_string add_string(struct describer *describer, struct slice text);
 // Gives each access of the function its site.
 void describe_sites(struct describer *describer, struct body *body);
 // Call it when every function has its outcome.

@@ -32,6 +32,7 @@ struct function {
     uint32_t max_registers;
     uint32_t max_threads; // in a block
     struct outcome *outcome;
+    struct slicing *slicing;
     const struct function *visitor; // the last kernel that was found to reach it
 };
 

@@ -1,7 +1,7 @@
 #include "ptx/rewrite.h"
 
 #include "abi/check.h"
-#include "ptx/describe.h"
+#include "ptx/slices.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -134,7 +134,8 @@ static void choose_functions(const struct module *module, const struct ptx_optio
     for (struct function *function = module->functions; function; function = function->next) {
         bool is_linked = options->linked_with_checked_units;
         if (!function->is_kernel)
-            function->is_pinned |= (function->is_exported && is_linked) || !function->parameter_count;
+            function->is_pinned |= (function->is_exported && is_linked) ||
+                                   (!function->parameter_count && !options->wants_slices);
         if (!function->is_kernel || !function->body.start || !options->choose)
             continue;
         struct ptx_choice choice =
@@ -147,18 +148,18 @@ static void choose_functions(const struct module *module, const struct ptx_optio
     pin_callees_of_unchanged(module);
 }
 
-static void copy_until(struct buffer *out, const char **at, const char *end) {
+void copy_until(struct buffer *out, const char **at, const char *end) {
     append(out, *at, end - *at);
     *at = end;
 }
 
-static void print_extra_parameter(struct buffer *out, const char **at, const struct function *heading,
-                                  const struct function *function) {
+void print_extra_parameter(struct buffer *out, const char **at, const struct function *heading,
+                           uint32_t kernels_bytes) {
     const char *end = heading->parameters.start + heading->parameters.length;
     copy_until(out, at, heading->parameters.length ? end - 1 : end);
     print(out, "%s\n\t", heading->parameter_count ? "," : heading->parameters.length ? "" : "(");
-    if (function->is_kernel)
-        print(out, ".param .align 8 .b8 __cuwhy_launch[%u]\n)", launch_bytes(function));
+    if (heading->is_kernel)
+        print(out, ".param .align 8 .b8 __cuwhy_launch[%u]\n)", kernels_bytes);
     else
         print(out, ".param .b32 __cuwhy_bounds\n)");
     *at = end;
@@ -177,7 +178,7 @@ static void print_module(const struct job *job, struct buffer *out) {
         if (!function->outcome || !function->outcome->body.start)
             continue;
         if (function->is_kernel || takes_bounds(function))
-            print_extra_parameter(out, &at, heading, function);
+            print_extra_parameter(out, &at, heading, launch_bytes(function));
         if (heading != function)
             continue;
         if (function->max_registers)
@@ -197,6 +198,20 @@ static void *hand_over(struct buffer *buffer) {
     return memcpy(copy, buffer->data, buffer->length + 1);
 }
 
+static void check_module(struct job *job, const struct ptx_options *options, struct buffer *out) {
+    // A second attempt is needed only if a function that passes bounds turns out not to be understood.
+    int attempts = 0;
+    do {
+        if (attempts++ == MAX_ATTEMPTS)
+            give_up(out->arena, "too many of its functions are not understood");
+        rewrite_functions(job, options);
+    } while (pin_callees_of_unchanged(&job->module));
+    for (struct function *function = job->module.functions; function; function = function->next)
+        if (function->is_kernel && function->outcome)
+            describe_kernel(&job->describer, function);
+    print_module(job, out);
+}
+
 static void rewrite_module(struct job *job, struct slice text, const struct ptx_options *options,
                            struct ptx_result *result) {
     struct arena *arena = &job->module_arena;
@@ -209,18 +224,13 @@ static void rewrite_module(struct job *job, struct slice text, const struct ptx_
     read_module(&job->module, arena, text);
     job->module.options = options;
     choose_functions(&job->module, options);
-    // A second attempt is needed only if a function that passes bounds turns out not to be understood.
-    int attempts = 0;
-    do {
-        if (attempts++ == MAX_ATTEMPTS)
-            give_up(arena, "too many of its functions are not understood");
-        rewrite_functions(job, options);
-    } while (pin_callees_of_unchanged(&job->module));
-    for (struct function *function = job->module.functions; function; function = function->next)
-        if (function->is_kernel && function->outcome)
-            describe_kernel(&job->describer, function);
     struct buffer module = {arena}, description = {arena};
-    print_module(job, &module);
+    if (options->wants_slices) {
+        describer_init(&job->describer, &job->module, options);
+        slice_module(&job->describer, &job->function_arena, &module);
+    } else {
+        check_module(job, options, &module);
+    }
     pack_description(&job->describer, &description);
     result->text = hand_over(&module);
     result->length = module.length;

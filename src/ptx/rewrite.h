@@ -151,6 +151,8 @@ struct ptx_options {
     // Other units may call this one's functions, and those that it calls are in units that are rewritten too.
     bool linked_with_checked_units;
     bool wants_init, wants_races; // beside the bounds
+    // Check nothing, and let kernels run in parts (abi/slice.h). One that can is PTX_EXACT, with no pointers.
+    bool wants_slices;
 };
 
 struct ptx_result {

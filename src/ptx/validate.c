@@ -21,7 +21,7 @@ static bool kernel_valid(const struct ptx_description *description, const struct
             return false;
     return kernel->coverage > PTX_PARTIAL ||
            (kernel->launch_offset >= kernel->parameter_bytes && kernel->launch_offset <= INT16_MAX &&
-            kernel->launch_bytes ==
+            kernel->launch_bytes >=
                 check_launch_bytes(count) + (kernel->checks_races ? sizeof(struct race_launch) : 0));
 }
 

@@ -7,6 +7,7 @@
 #define AGENT_LIBRARY "libcuwhy-agent.so"
 #define CHECK_LIBRARY "libcuwhy-check.so" // in its place, if this variable is set:
 #define VARIABLE_CHECK "CUWHY_CHECK"      // to "bounds", and any of ",leaks", ",init" and ",races"
+#define SLICE_WISH "slice "               // how its value starts under `run --slice`; nanoseconds follow
 
 typedef void *symbol_lookup(void *handle, const char *name);
 

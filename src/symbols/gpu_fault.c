@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "symbols/fault_code.h"
 #include "symbols/fault_lanes.h"
+#include "symbols/sliced_block.h"
 
 #include <string.h>
 
@@ -223,6 +224,8 @@ bool gpu_fault_read_recorded(struct gpu_fault *fault, struct bytes contents, con
     fault->damage = describe_damage(&dump);
     if (count)
         read_fault(fault, &dump, capture, found, count);
+    if (capture)
+        restore_sliced_block(fault, capture);
     return true;
 }
 

@@ -64,6 +64,7 @@ struct gpu_fault {
     size_t parameters_size;
 
     bool has_block;
+    bool block_is_unknown; // though the dump holds it: see sliced_block.h
     uint32_t block[3];
     struct fault_lane lanes[WARP_LANES];
     size_t lane_count;

@@ -1,5 +1,5 @@
-// ptx-rewrite INPUT OUTPUT [--first-site N] [--linked] [--skip KERNEL] [--registers N] [--init] [--races]
-// Rewrites one module, and prints its description as JSON.
+// ptx-rewrite INPUT OUTPUT [--first-site N] [--linked] [--slices] [--skip KERNEL] [--registers N] [--init]
+// [--races] Rewrites one module, and prints its description as JSON.
 #include "ptx/rewrite.h"
 
 #include <getopt.h>
@@ -61,13 +61,10 @@ static void print_description(const struct ptx_description *description) {
 }
 
 int main(int count, char **arguments) {
-    static const struct option known[] = {{"first-site", 1, NULL, 'f'},
-                                          {"linked", 0, NULL, 'l'},
-                                          {"skip", 1, NULL, 's'},
-                                          {"registers", 1, NULL, 'r'},
-                                          {"init", 0, NULL, 'I'},
-                                          {"races", 0, NULL, 'R'},
-                                          {0}};
+    static const struct option known[] = {{"first-site", 1, NULL, 'f'}, {"linked", 0, NULL, 'l'},
+                                          {"slices", 0, NULL, 'p'},     {"skip", 1, NULL, 's'},
+                                          {"registers", 1, NULL, 'r'},  {"init", 0, NULL, 'I'},
+                                          {"races", 0, NULL, 'R'},      {0}};
     struct wishes wishes = {0};
     struct ptx_options options = {choose, &wishes};
     for (int option; (option = getopt_long(count, arguments, "", known, NULL)) != -1;) {
@@ -75,6 +72,7 @@ int main(int count, char **arguments) {
         options.linked_with_checked_units |= option == 'l';
         options.wants_init |= option == 'I';
         options.wants_races |= option == 'R';
+        options.wants_slices |= option == 'p';
         wishes.skip = option == 's' ? optarg : wishes.skip;
         wishes.registers = option == 'r' ? strtoul(optarg, NULL, 0) : wishes.registers;
     }
