@@ -7,7 +7,7 @@ CONFIGURE = cmake -S . -G Ninja -DCUWHY_TOOLKIT="$(TOOLKIT)" $(CMAKE_FLAGS)
 
 HAS_GPU = test -e /dev/nvidiactl -o -e /dev/dxg
 
-.PHONY: all setup demo gpu-programs test test-gpu lint clean
+.PHONY: all setup demo gpu-programs test test-gpu bench lint clean
 
 all: build/build.ninja
 	cmake --build build -j $(JOBS)
@@ -48,6 +48,10 @@ test: gpu-programs build/sanitize/build.ninja
 	ctest --test-dir build/sanitize --output-on-failure -j $(JOBS)
 	CUWHY_BUILD=build/sanitize $(PYTEST) tests/cli
 	$(PYTEST) tests
+
+bench: all
+	@! { $(HAS_GPU); } || cmake --build build --target program-empty_launches
+	python3 bench/all.py $(BENCH_FLAGS)
 
 lint: all
 	scripts/lint.sh

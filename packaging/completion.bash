@@ -1,8 +1,8 @@
 # Completion for bash. The commands and options are read from cuwhy's own help.
 _cuwhy() {
-    local word=${COMP_WORDS[COMP_CWORD]} program=${COMP_WORDS[0]/#\~/$HOME} choices index
+    local word=${COMP_WORDS[COMP_CWORD]} program=${COMP_WORDS[0]/#\~/$HOME} command=${COMP_WORDS[1]} choices index
     COMPREPLY=()
-    for ((index = 2; index < COMP_CWORD; index++)); do
+    for ((index = 1; index < COMP_CWORD; index++)); do
         if [[ ${COMP_WORDS[index]} == -- ]]; then
             # The rest is another program's command line.
             if declare -F _command_offset >/dev/null; then
@@ -11,10 +11,16 @@ _cuwhy() {
             return 0
         fi
     done
-    if ((COMP_CWORD == 1)); then
-        choices="$("$program" --help | sed -n 's/^  \([a-z][a-z]*\) .*/\1/p') --help --version"
+    if [[ $command == -* ]]; then # compute-sanitizer's form
+        command=check
+    fi
+    if [[ ${COMP_WORDS[COMP_CWORD - 1]} == --tool ]]; then
+        choices="memcheck initcheck racecheck synccheck"
+    elif ((COMP_CWORD == 1)) && [[ $word != -* ]]; then
+        choices="$("$program" --help | sed -n 's/^  \([a-z][a-z]*\) .*/\1/p')"
     elif [[ $word == -* ]]; then
-        choices="$("$program" "${COMP_WORDS[1]}" --help 2>/dev/null | grep '^  -' | grep -o -e '--[a-z][a-z-]*') --help"
+        choices="$("$program" "$command" --help 2>/dev/null | grep '^  -' | grep -o -e '--[a-z][a-z-]*') --help"
+        ((COMP_CWORD > 1)) || choices+=" --version"
     else
         return 0
     fi

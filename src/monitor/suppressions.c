@@ -8,7 +8,7 @@
 
 enum {
     LONGEST_LINE = 4096,
-    MOST_LINES = 100000
+    LARGEST_FILE = 1 << 20
 };
 
 static bool is_key(const char *key) {
@@ -45,12 +45,19 @@ static bool read_rule(json_t *rules, char *line, struct error *error) {
 }
 
 // Editors may put a byte-order mark first, and end lines with a carriage return.
-static bool read_line(json_t *rules, char *line, struct error *error) {
+static bool read_lines(json_t *rules, char *text, const char *path, struct error *error) {
     static const char mark[] = "\xef\xbb\xbf";
-    line += strncmp(line, mark, strlen(mark)) == 0 ? strlen(mark) : 0;
-    for (char *part; (part = strsep(&line, "\r\n"));)
-        if (!read_rule(rules, part, error))
-            return false;
+    for (size_t number = 1; *text; number++) {
+        char *line = text + (strncmp(text, mark, strlen(mark)) == 0 ? strlen(mark) : 0);
+        size_t length = strcspn(line, "\r\n");
+        text = line + length + (line[length] != 0) + (strncmp(line + length, "\r\n", 2) == 0);
+        line[length] = 0;
+        struct error reason;
+        if (length > LONGEST_LINE)
+            return fail(error, "%s:%zu: a line may have at most %d bytes", path, number, LONGEST_LINE);
+        if (!read_rule(rules, line, &reason))
+            return fail(error, "%s:%zu: %s", path, number, reason.message);
+    }
     return true;
 }
 
@@ -58,24 +65,21 @@ bool suppressions_read(json_t *rules, const char *path, struct error *error) {
     FILE *file = fopen(path, "re");
     if (!file)
         return fail(error, "cannot read %s: %m", path);
-    char line[LONGEST_LINE + 2];
-    struct error reason;
-    bool is_read = true;
-    size_t number = 0;
-    while (is_read && fgets(line, sizeof line, file)) {
-        if (++number > MOST_LINES)
-            is_read = fail(&reason, "there may be at most %d lines", MOST_LINES);
-        else if (!strchr(line, '\n') && !feof(file))
-            is_read = fail(&reason, "a line is UTF-8 text of at most %d bytes", LONGEST_LINE);
-        else
-            is_read = read_line(rules, line, &reason);
-    }
-    if (!is_read)
-        fail(error, "%s:%zu: %s", path, number, reason.message);
-    else if (ferror(file))
-        is_read = fail(error, "cannot read %s: %m", path);
+    AUTO_FREE char *text = xcalloc(LARGEST_FILE + 2, 1);
+    size_t size = fread(text, 1, LARGEST_FILE + 1, file);
+    bool is_read = !ferror(file) || fail(error, "cannot read %s: %m", path);
     fclose(file);
-    return is_read;
+    if (!is_read)
+        return false;
+    if (size > LARGEST_FILE)
+        return fail(error, "%s is larger than 1 MiB, the limit for suppressions", path);
+    if (strlen(text) < size)
+        return fail(error, "%s is not UTF-8 text", path);
+    if (*text == '<')
+        return fail(error,
+                    "%s is XML, as compute-sanitizer's suppressions are; docs/check.md has cuwhy's form",
+                    path);
+    return read_lines(rules, text, path, error);
 }
 
 static bool matches(const json_t *finding, const char *key, const char *pattern) {

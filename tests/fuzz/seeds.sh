@@ -6,6 +6,7 @@ build=$1 nvcc=$2/bin/nvcc seeds=$1/seeds
 rm -rf "$seeds"
 mkdir -p "$seeds/log" "$seeds/dump" "$seeds/capture" "$seeds/snapshot" "$seeds/fatbin"
 cp tests/data/logs/*.log "$seeds/log"
+cp -r tests/data/suppressions "$seeds"
 cp tests/data/snapshots/* "$seeds/snapshot"
 cp tests/data/captures/* "$seeds/capture"
 for name in assert_debug call index_wraps shared stack stuck_kernel; do

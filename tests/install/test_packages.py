@@ -128,6 +128,11 @@ def test_man_page_and_completion_have_every_option(build, tmp_path):
         ["--html"],
         [],
     )
+    assert (complete("--to"), complete("--tool", "i"), complete("--v")) == (
+        ["--tool"],
+        ["initcheck"],
+        ["--version"],
+    )
     page = subprocess.run(
         ["groff", "-man", "-ww", "-Tascii", "-P-cbu", tmp_path / "share/man/man1/cuwhy.1"],
         capture_output=True,

@@ -97,3 +97,25 @@ def test_log_of_one_endless_line(capped):
 def test_snapshot(capped, contents, words):
     status, text = capped(contents, "doctor", "--machine")
     assert status == 2 and words in text
+
+
+@pytest.mark.parametrize(
+    ("contents", "words"),
+    [
+        (b"line=1\n" * (MIB // 7), "nothing was checked"),
+        (b"#" * 4096, "nothing was checked"),
+        (b"line=1\n" * (MIB // 7 + 1), "larger than 1 MiB"),
+        (b"\r\n\r" + b"#" * 4097, "input:3: a line may have at most 4096 bytes"),
+        (b"kernel=*\0 line=4", "not UTF-8 text"),
+        (b"<?xml version", "compute-sanitizer's"),
+    ],
+    ids=["most rules", "longest line", "large", "long line", "NUL", "XML"],
+)
+def test_suppressions(cuwhy, contents, words):
+    (cuwhy.folder / "input").write_bytes(contents)
+    result = cuwhy("check", "--suppressions", "input", "--", "true", preexec_fn=cap)
+    assert result.status == 125 and words in " ".join(result.err.split())
+
+
+def test_endless_suppressions_are_refused(cuwhy):
+    assert "larger than 1 MiB" in cuwhy("check", "--suppressions", "/dev/zero", "true", preexec_fn=cap).err

@@ -17,7 +17,7 @@ enum {
     MOST_ARGUMENTS = 32
 };
 
-static void require(bool holds, const char *what) {
+void require(bool holds, const char *what) {
     if (!holds) {
         fprintf(stderr, "This does not hold: %s\n", what);
         abort();

@@ -9,6 +9,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t room, unsigned seed);
 size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t room);
 
+// Aborts, and says what should have held.
+void require(bool holds, const char *what);
+
 // An empty file in memory, the same one for each `slot` below 8; and the path of one that holds `contents`.
 int scratch_descriptor(int slot);
 struct short_text scratch_file(int slot, struct bytes contents);
