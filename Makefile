@@ -50,7 +50,7 @@ test: gpu-programs build/sanitize/build.ninja
 	$(PYTEST) tests
 
 bench: all
-	@! { $(HAS_GPU); } || cmake --build build --target program-empty_launches
+	@! { $(HAS_GPU); } || cmake --build build -j $(JOBS) --target gpu-programs
 	python3 bench/all.py $(BENCH_FLAGS)
 
 lint: all

@@ -37,6 +37,8 @@ def benchmarks(options: argparse.Namespace) -> list[Benchmark]:
         Benchmark("host_memory"),
         Benchmark("doctor", [f"{toolkit}/lib64"], ["cuobjdump"]),
         Benchmark("memtest", [], ["a GPU"], "cuda_memtest", ["--peer", shutil.which("cuda_memtest") or ""]),
+        Benchmark("slices", needs=["a GPU"]),
+        Benchmark("score", [str(options.suites)], ["a GPU", "compute-sanitizer", "--suites"]),
     ]
     for script, parts in (("run", "launch start report memory"), ("check", "launch start")):
         listed = ["programs", "--programs", str(options.programs)]
@@ -54,6 +56,7 @@ def is_here(need: str, options: argparse.Namespace) -> bool:
         "PyTorch": importlib.util.find_spec("torch"),
         "GNU time": Path("/usr/bin/time").exists(),
         "--programs": options.programs,
+        "--suites": options.suites,
     }
     return bool(special[need] if need in special else shutil.which(need))
 
@@ -74,6 +77,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("scripts", nargs="*", help="only these, such as logs or check")
     parser.add_argument("--programs", type=Path, help="as for run.py")
+    parser.add_argument("--suites", type=Path, help="the list for score.py")
     options = parser.parse_args()
     chosen = [row for row in benchmarks(options) if not options.scripts or row.script in options.scripts]
     if unknown := set(options.scripts) - {row.script for row in chosen}:
