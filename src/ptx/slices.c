@@ -169,8 +169,10 @@ static void print_function(const struct module *module, const struct function *h
     print_statements(module, function, out, at);
 }
 
+// NOLINTBEGIN(bugprone-macro-parentheses): it declares `each`
 #define EACH_FUNCTION(each, module) \
     for (struct function *each = (module)->functions; each; (each) = (each)->next)
+// NOLINTEND(bugprone-macro-parentheses)
 
 void slice_module(struct describer *describer, struct arena *scratch, struct buffer *out) {
     struct module *module = describer->module;

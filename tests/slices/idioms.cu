@@ -68,6 +68,11 @@ KERNEL(wait_atomic) {
     }
 }
 
+KERNEL(wait_float) {
+    while (atomicAdd((float *)data, 0.0f) < count) {
+    }
+}
+
 KERNEL(wait_acquire) {
     while (!cuda::atomic_ref<int, cuda::thread_scope_device>(*data).load(cuda::memory_order_acquire)) {
     }
