@@ -30,10 +30,11 @@ static bool is_update(struct body *body, const struct statement *atomic) {
     if (has_modifier(atomic, ".cas"))
         return result->reference && is_copy_of(body, value->reference, result->reference->reg, MOST_COPIES) &&
                !is_copy_of(body, atomic->operands[3].reference, result->reference->reg, MOST_COPIES);
-    bool is_a_sum = atomic->type == 'f' && !slice_among(value->text, "0f00000000 0d0000000000000000");
+    // A function that is not inlined may be handed a zero.
+    bool is_a_sum = atomic->type == 'f' && body->function->is_kernel &&
+                    !slice_among(value->text, "0f00000000 0d0000000000000000");
     return has_modifier(atomic, ".inc .dec") ||
-           (has_modifier(atomic, ".add") &&
-            (is_a_sum || (value->kind == OPERAND_INTEGER && value->integer)));
+           (has_modifier(atomic, ".add") && (is_a_sum || (value->kind == OPERAND_INTEGER && value->integer)));
 }
 
 // After a fence, even a plain load sees what others have written.

@@ -49,6 +49,18 @@ def test_idioms(build, tmp_path, flags, architectures):
         assemble(target, architecture)
 
 
+@pytest.mark.parametrize("name", ["features.cu", "idioms.ptx"])
+def test_kernels_of_the_checks_assemble(build, tmp_path, name):
+    source = tmp_path / "module.ptx"
+    if name.endswith(".cu"):
+        compile_ptx(HERE / name, source, "-lineinfo", "-arch=sm_90")
+    else:
+        source.write_text((HERE / name).read_text())
+    target, description = rewrite(build / "tests/ptx-rewrite", source, "--slices")
+    assert "exact" in {kernel["coverage"] for kernel in description["kernels"]}
+    assemble(target, 90)
+
+
 def test_linked_functions_keep_their_parameters(build, tmp_path):
     source = compile_ptx(HERE / "../slices/idioms.cu", tmp_path / "idioms.ptx", "-rdc=true")
     target, description = rewrite(build / "tests/ptx-rewrite", source, "--slices", "--linked")

@@ -5,7 +5,8 @@
 #include "support/unit.h"
 
 // Two launches of 67 x 71 x 59 blocks. The first is in its second part; the second has not begun.
-static struct series_record series[] = {{1, 0, {67, 71, 59}, 280663, 0, 3}, {2, 0, {67, 71, 59}, 280663, 4, 3}};
+static struct series_record series[] = {{1, 0, {67, 71, 59}, 280663, 0, 3},
+                                        {2, 0, {67, 71, 59}, 280663, 4, 3}};
 static struct slice_log logs[8] = {{10, 0, 280663}, {20, 250000, 190000}};
 static const struct capture capture = {.series = {series, 2}, .slice_logs = {logs, 8}};
 
