@@ -8,7 +8,9 @@ enum check_loss {
     LOST_TABLE = 2,      // a launch had no bounds for the pointers that it loads from memory
     LOST_REPORTS = 4,    // a launch had no bounds at all
     LOST_PATCH = 8,      // the bounds in a graph could not be kept up to date
-    LOST_KERNELS = 16    // a kernel that ran has no row
+    LOST_KERNELS = 16,   // a kernel that ran has no row
+    LOST_POISON = 32,    // some fresh memory was not filled for --init
+    LOST_CERTAINTY = 64  // a report of --init was dismissed, as it may be chance
 };
 
 struct check_record {
@@ -51,8 +53,10 @@ enum violation_flag {
     VIOLATION_MISALIGNED = 2,
     VIOLATION_NARROW_INDEX = 8,
     VIOLATION_IN_GRAPH = 16,
-    VIOLATION_COUNT_STOPPED = 32, // there were at least `count`
-    VIOLATION_ONE_OF_SEVERAL = 64 // other kernels than that of `launch` may have written the guard
+    VIOLATION_COUNT_STOPPED = 32,  // there were at least `count`
+    VIOLATION_ONE_OF_SEVERAL = 64, // other kernels than that of `launch` may have written the guard
+    VIOLATION_UNWRITTEN = 128,     // in shared memory `address` is then an offset, and `end` the size
+    VIOLATION_CARRIED = 256        // its launch had put there what came from unwritten memory
 };
 
 // The first bad access of one instruction.
@@ -66,6 +70,7 @@ struct violation_record {
     uint32_t function, variable;  // symbols
     uint32_t frame;               // the innermost row in `frames`, each with a file and a line
     uint32_t thread[3], block[3];
+    uint32_t use; // enum unwritten_use
 };
 
 #define CHECK_TABLES(X)                              \

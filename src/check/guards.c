@@ -6,6 +6,7 @@
 #include "check/quarantine.h"
 #include "check/tensors.h"
 #include "check/tracking.h"
+#include "check/unwritten.h"
 
 enum {
     MIB = 1 << 20,
@@ -52,21 +53,30 @@ static CUresult allocate(struct call *call) {
     uint64_t size = call->argument[1];
     bool is_captured = DETAIL(call) && stream_is_capturing(stream_meant(call, call->argument[DETAIL(call)]));
     uint64_t padding = is_captured || (!DETAIL(call) && tensors_notice(call)) ? 0 : choose_padding(size);
-    if (padding && pass_with(call, 1, size + padding) == CUDA_SUCCESS) {
+    bool is_padded = padding && pass_with(call, 1, size + padding) == CUDA_SUCCESS;
+    if (is_padded)
         tracking_expect_padding(padding, cost_of(size, padding));
-        return CUDA_SUCCESS;
-    }
-    return with_all_memory(call);
+    CUresult result = is_padded ? CUDA_SUCCESS : with_all_memory(call);
+    if (result == CUDA_SUCCESS && recording->check->wants_init)
+        poison_allocation(call, DETAIL(call) ? stream_meant(call, call->argument[DETAIL(call)]) : NULL, size,
+                          is_padded ? padding : 0);
+    return result;
 }
 
 static CUresult allocate_pitched(struct call *call) {
     uint64_t width = call->argument[2], height = call->argument[3];
     uint64_t pitch = width && width < UINT32_MAX && height && height < INT32_MAX ? round_up(width, 512) : 0;
-    if (!pitch || !is_affordable(pitch * height, pitch, 1) || pass_with(call, 3, height + 1) != CUDA_SUCCESS)
-        return with_all_memory(call);
+    bool is_padded =
+        pitch && is_affordable(pitch * height, pitch, 1) && pass_with(call, 3, height + 1) == CUDA_SUCCESS;
+    CUresult result = is_padded ? CUDA_SUCCESS : with_all_memory(call);
+    if (result != CUDA_SUCCESS)
+        return result;
     pitch = *ARGUMENT(call, 1, size_t *);
-    tracking_expect_padding(pitch, cost_of(pitch * height, pitch));
-    return CUDA_SUCCESS;
+    if (is_padded)
+        tracking_expect_padding(pitch, cost_of(pitch * height, pitch));
+    if (recording->check->wants_init)
+        poison_allocation(call, NULL, pitch * height, 0);
+    return result;
 }
 
 // These tell how much memory is in use.

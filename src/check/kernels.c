@@ -5,6 +5,7 @@
 #include "agent/map.h"
 #include "check/choice.h"
 #include "check/layer.h"
+#include "check/unwritten.h"
 
 #include <stdlib.h>
 #include <utlist.h>
@@ -20,6 +21,7 @@ static struct map by_handle;
 
 static struct coverage_record in_graphs[CAPACITY_kernels];
 static bool graphs_have_news;
+bool graphs_exist;
 
 void known_kernels_forget(void) {
     LOCKED;
@@ -159,6 +161,7 @@ struct known_kernel graph_kernel(uint64_t handle) {
     struct known_kernel kernel = known_kernel(handle);
     uint32_t row = kernel_of(handle);
     LOCKED;
+    graphs_exist = true;
     if (handle && kernel.level > in_graphs[row].level) {
         in_graphs[row] = coverage_of(&kernel);
         __atomic_store_n(&graphs_have_news, true, __ATOMIC_RELAXED);
@@ -167,6 +170,7 @@ struct known_kernel graph_kernel(uint64_t handle) {
 }
 
 void graph_kernels_launched(void) {
+    unwritten_note_unseen();
     if (!__atomic_load_n(&graphs_have_news, __ATOMIC_RELAXED))
         return;
     LOCKED;

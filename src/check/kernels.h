@@ -33,6 +33,7 @@ CUresult launch_ended(const struct coverage_entry *entry, CUresult result);
 // does not tell all that a graph holds.
 struct known_kernel graph_kernel(uint64_t handle);
 void graph_kernels_launched(void);
+extern bool graphs_exist;
 
 // The handle has turned out to be this kernel's.
 void known_kernel_set(uint64_t handle, struct known_kernel kernel);

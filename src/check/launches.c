@@ -8,6 +8,7 @@
 #include "check/setups.h"
 #include "check/slicing.h"
 #include "check/table.h"
+#include "check/unwritten.h"
 
 #include <stdlib.h>
 
@@ -64,6 +65,8 @@ static CUresult swap(struct call *call) {
                                     DETAIL(call) >> 8 ? ARGUMENT(call, DETAIL(call) >> 8, void **) : NULL};
     struct coverage_entry entry = {0};
     struct known_kernel kernel = launch ? launched_kernel(handle, &entry) : graph_kernel(handle);
+    if (kernel.level != LEVEL_EXACT)
+        unwritten_note_unseen();
     if (!kernel.checked) {
         if (kernel.level == LEVEL_COARSE && launch)
             canaries_watch(launch, recording->arguments + launch->arguments % CAPACITY_arguments);

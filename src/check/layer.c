@@ -13,6 +13,7 @@
 #include "check/slicing.h"
 #include "check/table.h"
 #include "check/transfers.h"
+#include "check/unwritten.h"
 
 #include <signal.h>
 #include <stdlib.h>
@@ -26,7 +27,7 @@ enum {
 
 static const struct hook *const hook_lists[] = {copy_hooks,   guard_hooks, handle_hooks,  legacy_hooks,
                                                 link_hooks,   load_hooks,  mapping_hooks, node_hooks,
-                                                replay_hooks, swap_hooks,  NULL};
+                                                replay_hooks, swap_hooks,  unseen_hooks,  NULL};
 const struct hook *const *checking_hook_lists = hook_lists;
 
 uint32_t caller_among(const struct call *call, const char *const *texts) {

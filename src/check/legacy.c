@@ -3,6 +3,7 @@
 #include "check/extension.h"
 #include "check/layer.h"
 #include "check/reports.h"
+#include "check/unwritten.h"
 
 #include <stdlib.h>
 
@@ -16,6 +17,7 @@ static void pass_everything(struct check_launch *launch, const struct known_kern
 
 static struct known_kernel unbounded_kernel(uint64_t handle) {
     note_loss(LOST_REPORTS);
+    unwritten_note_unseen();
     return launched_kernel(handle, &(struct coverage_entry){0});
 }
 

@@ -135,3 +135,22 @@ void objects_recall(struct recollection *search) {
     for (size_t i = 0; i < removed_count && i < REMEMBERED; i++)
         consider_if_timely(search, &removed[i]);
 }
+
+static void consider_holder(struct allocation_record *best, const struct allocation_record *record,
+                            uint64_t address, uint64_t time) {
+    if (address - record->address < record->size && record->allocated < time &&
+        (!record->freed || record->freed >= time) && record->allocated > best->allocated)
+        *best = *record;
+}
+
+struct allocation_record objects_recall_at(uint64_t address, uint64_t time) {
+    struct allocation_record best = {0};
+    const struct object *const present[] = {object_reaching(&blocks, address),
+                                            object_reaching(&tensors, address)};
+    for (size_t i = 0; i < 2; i++)
+        if (present[i])
+            consider_holder(&best, &present[i]->record, address, time);
+    for (size_t i = 0; i < removed_count && i < REMEMBERED; i++)
+        consider_holder(&best, &removed[i], address, time);
+    return best;
+}

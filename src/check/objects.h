@@ -6,9 +6,10 @@
 
 struct object {
     struct allocation_record record;
-    uint64_t reach;   // the bytes from its start that nothing else can have
-    uint64_t padding; // of those, the ones that cuwhy asked for
-    uint64_t cost;    // the GPU memory that this takes
+    uint64_t reach;                    // the bytes from its start that nothing else can have
+    uint64_t padding;                  // of those, the ones that cuwhy asked for
+    uint64_t cost;                     // the GPU memory that this takes
+    uint64_t copied_begin, copied_end; // under --init: around all that copies and memsets have written
     enum hold {
         HOLD_NONE,
         HOLD_MEMORY,   // freed by the program, but not given back to the driver
@@ -61,3 +62,5 @@ struct recollection {
 void recollection_consider(struct recollection *search, const struct allocation_record *record);
 // Considers those of that time, including the ones removed lately.
 void objects_recall(struct recollection *search);
+// The tensor or else the buffer that held the address at that time, or zeros.
+struct allocation_record objects_recall_at(uint64_t address, uint64_t time);

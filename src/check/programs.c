@@ -39,14 +39,15 @@ void program_release(struct program *program) {
     free(program);
 }
 
+const char *const nvidias_libraries[] = {
+    "/libcublas",   "/libcudnn",    "/libcufft", "/libcurand", "/libcusolver",
+    "/libcusparse", "/libcutensor", "/libcudss", "/libcufile", "/libcustatevec",
+    "/libcupti",    "/libnccl",     "/libnpp",   "/libnv",     NULL};
+
 // Their licence forbids changing them.
 static bool is_nvidias(uint32_t module) {
-    static const char *const names[] = {
-        "/libcublas",   "/libcudnn",    "/libcufft", "/libcurand", "/libcusolver",
-        "/libcusparse", "/libcutensor", "/libcudss", "/libcufile", "/libcustatevec",
-        "/libcupti",    "/libnccl",     "/libnpp",   "/libnv",     NULL};
     const char *file = strrchr(recording->strings + recording->modules[module].path, '/');
-    for (const char *const *name = names; file && *name; name++)
+    for (const char *const *name = nvidias_libraries; file && *name; name++)
         if (strstr(file, *name))
             return true;
     return false;

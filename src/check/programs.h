@@ -17,6 +17,9 @@ struct program {
     bool takes_only_starts; // see bounds.h
 };
 
+// How the file names of NVIDIA's libraries begin, with NULL after the last.
+extern const char *const nvidias_libraries[];
+
 // The caller of these holds the lock. `handle` is a module or a library.
 struct program *program_of(uint64_t handle);
 struct program *programs_first(void);

@@ -3,13 +3,14 @@
 #include "agent/tracks.h"
 
 #include "check/layer.h"
+#include "check/unwritten.h"
 #include "check/violations.h"
 
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <utlist.h>
 
-#define NO_ROOM UINT32_MAX
+#define NO_ROW UINT32_MAX
 
 static struct program *watched;
 static uint32_t ended_contexts = 1;
@@ -80,7 +81,7 @@ static uint32_t add(const struct violation_record *violation) {
     uint32_t row = RESERVE(violations, 1);
     if (!row) {
         note_loss(LOST_VIOLATIONS);
-        return NO_ROOM;
+        return NO_ROW;
     }
     recording->violations[row] = *violation;
     has_news = true;
@@ -113,9 +114,11 @@ static void collect(struct program *program) {
                 continue;
             if (!*row) {
                 struct violation_record violation = violation_from(report, unit, &ptx_sites(unit)[i]);
-                *row = add(&violation);
+                bool is_dismissed = ptx_sites(unit)[i].role == PTX_ROLE_UNWRITTEN &&
+                                    !unwritten_confirm(&violation, program, &ptx_sites(unit)[i]);
+                *row = is_dismissed ? NO_ROW : add(&violation);
             }
-            if (*row == NO_ROOM)
+            if (*row == NO_ROW)
                 continue;
             uint32_t count = report->count;
             recording->violations[*row].count =

@@ -5,6 +5,7 @@
 #include "base/prefix.h"
 #include "check/layer.h"
 #include "check/objects.h"
+#include "check/unwritten.h"
 
 #include <dlfcn.h>
 #include <link.h>
@@ -39,18 +40,16 @@ static bool manage(void **to, const void *from __attribute__((unused)),
     return false;
 }
 
-// Runs under the allocator's lock. An entry that does not fit its block shows another layout, and is ignored.
-static void listen_to(const void *state __attribute__((unused)), const struct trace_entry *entry) {
-    if (!recording || (entry->action != ACTION_ALLOCATE && entry->action != ACTION_FREE_COMPLETED))
-        return;
+// An entry that does not fit its block shows another layout, and is ignored. Returns a new tensor, or zeros.
+static struct allocation_record follow(const struct trace_entry *entry) {
     LOCKED;
     if (entry->action == ACTION_FREE_COMPLETED) {
         objects_remove(&tensors, entry->address, 1);
-        return;
+        return (struct allocation_record){0};
     }
     const struct object *block = object_reaching(&blocks, entry->address);
     if (!block || !entry->size || entry->size > object_end(block) - entry->address)
-        return;
+        return (struct allocation_record){0};
     struct allocation_record record = {entry->address,
                                        entry->size,
                                        clock_tick(),
@@ -59,6 +58,16 @@ static void listen_to(const void *state __attribute__((unused)), const struct tr
                                        .context = block->record.context};
     objects_add(&tensors, (struct object){record, round_up(entry->size, ROUNDING)});
     recording->check->has_tensors = true;
+    return record;
+}
+
+// Runs under the allocator's lock.
+static void listen_to(const void *state __attribute__((unused)), const struct trace_entry *entry) {
+    if (!recording || (entry->action != ACTION_ALLOCATE && entry->action != ACTION_FREE_COMPLETED))
+        return;
+    struct allocation_record tensor = follow(entry);
+    if (tensor.size && recording->check->wants_init)
+        poison_tensor(&tensor, entry->stream);
 }
 
 // The method is virtual and not exported, and its slot moves between releases. The full symbol table has it.

@@ -77,9 +77,9 @@ struct violation_record violation_from(const struct check_report *report, const 
     if (report->address >= report->bounds.begin && report->address <= report->bounds.end - site->size)
         violation.flags |= VIOLATION_MISALIGNED;
 
-    if (site->object < PTX_OBJECT_VARIABLE)
+    if (site->object < PTX_OBJECT_VARIABLE && site->role == PTX_ROLE_BOUNDS)
         find_owner(&violation, setup);
-    else
+    else if (site->object >= PTX_OBJECT_VARIABLE)
         violation.owner = site->object == PTX_OBJECT_VARIABLE ? OWNER_VARIABLE
                           : site->object == PTX_OBJECT_LOCAL  ? OWNER_LOCAL
                                                               : OWNER_DYNAMIC_SHARED;

@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "base/names.h"
 #include "base/text.h"
+#include "diagnose/violations.h"
 #include "findings/read.h"
 
 #include <string.h>
@@ -77,6 +78,8 @@ void coverage_merge(json_t *to, const json_t *from) {
     merge_kernels(to, from);
     merge_sentences(to, from, "gaps");
     merge_sentences(to, from, "pools");
+    if (json_array_size(json_object_get(from, "init")))
+        merge_sentences(to, from, "init");
     for (size_t i = 0; i < COUNT_OF(sums); i++)
         fact_number(to, sums[i], number_of(to, sums[i]) + number_of(from, sums[i]));
 }
@@ -130,6 +133,7 @@ void coverage_add_capture(json_t *coverage, const struct capture *capture) {
     bool is_a_time = check->compile_seconds > 0 && check->compile_seconds < 1e9;
     fact_number(own, "compile_milliseconds", is_a_time ? (int64_t)(check->compile_seconds * 1000) : 0);
     add_gaps(own, capture);
+    add_unwritten_gaps(list_at(own, "init"), capture);
     coverage_merge(coverage, own);
     json_decref(own);
 }
@@ -206,6 +210,8 @@ void coverage_describe(struct findings *findings) {
         findings_note(findings,
                       "the arrays of %s were checked against the pool only, not each against its own size.",
                       json_string_value(value));
+    json_array_foreach (json_object_get(findings->coverage, "init"), index, value)
+        findings_note(findings, "%s", json_string_value(value));
     int64_t suppressed = number_of(findings->coverage, "suppressed");
     if (suppressed)
         findings_note(findings, "%s finding%s suppressed.", grouped(suppressed).text,

@@ -23,9 +23,15 @@ static struct span span_of(const struct violation_record *violation) {
                          allocation->size ? allocation->size : (uint64_t)violation->end - start};
 }
 
+bool is_wild(const struct violation_record *violation) {
+    struct span span = span_of(violation);
+    return !(violation->flags & VIOLATION_UNWRITTEN) &&
+           (span.offset < -FAR || (span.offset > 0 && (uint64_t)span.offset > span.size + FAR));
+}
+
 const char *violation_cause(const struct violation_record *violation) {
     static const char *const causes[] = {"freed", "null", "host-pointer", "before-start", "past-end"};
-    if (violation->flags & VIOLATION_MISALIGNED)
+    if (violation->flags & (VIOLATION_MISALIGNED | VIOLATION_UNWRITTEN))
         return NULL;
     if (violation->owner >= OWNER_FREED && violation->owner <= OWNER_HOST)
         return causes[violation->owner - OWNER_FREED];
@@ -156,8 +162,7 @@ static const char *cure(const struct violation_record *violation) {
                "`-lineinfo` for the exact check.";
     if (unwrapped(violation))
         return "compute this index in size_t, from its first product on.";
-    struct span span = span_of(violation);
-    if (span.offset < -FAR || (span.offset > 0 && (uint64_t)span.offset > span.size + FAR))
+    if (is_wild(violation))
         return "the index is far outside, so look at where it comes from: data that an earlier kernel wrote, "
                "an "
                "unset variable, or another buffer's pointer.";

@@ -13,16 +13,7 @@ enum {
     DEEPEST = 64
 };
 
-// Unrolling and inlining make several instructions of one access in the source.
-struct group {
-    const struct violation_record *first;
-    struct place place;
-    uint64_t count;
-    bool is_count_stopped;
-};
-
-// The innermost line in the user's own code, else the kernel's own.
-static struct place place_of(const struct capture *capture, const struct violation_record *violation) {
+struct place violation_place(const struct capture *capture, const struct violation_record *violation) {
     struct place place = {"", "", ""};
     for (uint32_t index = violation->frame, depth = 0; index && depth < DEEPEST; depth++) {
         const struct frame_record *frame = ROW(capture, frames, index);
@@ -41,36 +32,38 @@ static const char *kernel_symbol(const struct capture *capture, const struct vio
                : capture_text(capture, ROW(capture, kernels, violation->launch.kernel)->name);
 }
 
-static bool belongs_to(const struct group *group, const struct violation_record *violation,
-                       struct place place) {
-    const struct violation_record *first = group->first;
-    uint32_t kinds = VIOLATION_IN_GUARD | VIOLATION_MISALIGNED;
-    return same_place(group->place, place) && first->launch.kernel == violation->launch.kernel &&
-           first->function == violation->function && first->access == violation->access &&
-           (first->flags & kinds) == (violation->flags & kinds) && first->owner == violation->owner &&
-           first->variable == violation->variable && violation_cause(first) == violation_cause(violation) &&
+static bool belongs_to(const struct violation_group *group, const struct violation_group *other) {
+    const struct violation_record *first = group->first, *violation = other->first;
+    uint32_t kinds = VIOLATION_IN_GUARD | VIOLATION_MISALIGNED | VIOLATION_UNWRITTEN;
+    return same_place(group->place, other->place) && group->reading->use == other->reading->use &&
+           first->launch.kernel == violation->launch.kernel && first->function == violation->function &&
+           first->access == violation->access && (first->flags & kinds) == (violation->flags & kinds) &&
+           first->owner == violation->owner && first->variable == violation->variable &&
+           violation_cause(first) == violation_cause(violation) &&
            memcmp(&first->allocation.allocated_at, &violation->allocation.allocated_at,
                   sizeof(struct site)) == 0;
 }
 
-// By the time of the launch. Within one, instructions are in the order of the code.
+// By the time of the launch. Within one, instructions are in the order of the code, but an unwritten value
+// comes before the wild accesses that it may have caused.
 static int earlier_first(const void *left, const void *right) {
-    const struct violation_record *one = ((const struct group *)left)->first,
-                                  *other = ((const struct group *)right)->first;
+    const struct violation_record *one = ((const struct violation_group *)left)->first,
+                                  *other = ((const struct violation_group *)right)->first;
     if (one->launch.sequence && other->launch.sequence && one->launch.sequence != other->launch.sequence)
         return one->launch.sequence < other->launch.sequence ? -1 : 1;
-    return (one > other) - (one < other);
+    int later = ((const struct violation_group *)left)->may_be_echo -
+                ((const struct violation_group *)right)->may_be_echo;
+    return later ?: (one > other) - (one < other);
 }
 
 static json_t *add_finding(struct findings *findings, const struct violation_record *violation,
-                           const char *symbol) {
+                           const char *name) {
     bool is_misaligned = violation->flags & VIOLATION_MISALIGNED,
          is_guard = violation->flags & VIOLATION_IN_GUARD;
     const char *cause = violation_cause(violation);
     const char *verb = is_guard || violation->access == PTX_WRITE ? "wrote"
                        : violation->access == PTX_READ            ? "read"
                                                                   : "made an atomic access";
-    AUTO_FREE char *name = name_bare(symbol);
     AUTO_FREE char *where = is_misaligned                     ? xstrdup("at a misaligned address")
                             : violation->owner == OWNER_FREED ? xstrdup("in a buffer that had been freed")
                             : violation->owner == OWNER_NULL  ? xstrdup("through a null pointer")
@@ -84,14 +77,10 @@ static json_t *add_finding(struct findings *findings, const struct violation_rec
                      SEVERITY_ERROR, "%s%s %s %s", *name ? "kernel " : "a kernel", name, verb, where);
     if (cause)
         fact_text(finding, "cause", "%s", cause);
-    if (*name) {
-        fact_text(finding, "kernel", "%s", name);
-        fact_text(finding, "symbol", "%s", symbol);
-    }
     return finding;
 }
 
-static void explain_thread(const struct group *group, json_t *finding) {
+static void explain_thread(const struct violation_group *group, json_t *finding) {
     static const char *const accesses[] = {
         [PTX_READ] = "read", [PTX_WRITE] = "write", [PTX_ATOMIC] = "atomic"};
     static const char *const spaces[] = {[PTX_SHARED] = "shared",
@@ -166,10 +155,27 @@ static void explain_launch_of(struct capture *capture, const struct violation_re
     }
 }
 
-static void report(struct capture *capture, const struct group *group, struct findings *findings) {
+static void explain_bad_access(struct capture *capture, const struct violation_group *group,
+                               const char *symbol, json_t *finding) {
+    if (group->first->flags & VIOLATION_IN_GUARD)
+        explain_guard(group->first, symbol, finding);
+    else
+        explain_thread(group, finding);
+    explain_violated_object(capture, group->first, finding);
+    advise_on_violation(group->first, finding);
+}
+
+static void report(struct capture *capture, const struct violation_group *group, struct findings *findings) {
     const struct violation_record *violation = group->first;
     const char *symbol = kernel_symbol(capture, violation);
-    json_t *finding = add_finding(findings, violation, symbol);
+    AUTO_FREE char *name = name_bare(symbol);
+    bool is_unwritten = violation->flags & VIOLATION_UNWRITTEN;
+    json_t *finding =
+        is_unwritten ? add_unwritten(findings, group, name) : add_finding(findings, violation, name);
+    if (*name) {
+        fact_text(finding, "kernel", "%s", name);
+        fact_text(finding, "symbol", "%s", symbol);
+    }
     fact_number(finding, "count", (int64_t)group->count);
     if (violation->launch.context)
         fact_text(finding, "gpu", "%s",
@@ -177,14 +183,12 @@ static void report(struct capture *capture, const struct group *group, struct fi
     place_facts(finding, group->place);
     if (group->place.line)
         place_quote(capture, finding, group->place);
-    if (violation->flags & VIOLATION_IN_GUARD)
-        explain_guard(violation, symbol, finding);
+    if (is_unwritten)
+        explain_unwritten(capture, group, finding);
     else
-        explain_thread(group, finding);
-    explain_violated_object(capture, violation, finding);
+        explain_bad_access(capture, group, symbol, finding);
     if (*symbol)
         explain_launch_of(capture, violation, symbol, finding);
-    advise_on_violation(violation, finding);
     if (!group->place.line && !(violation->flags & VIOLATION_IN_GUARD))
         finding_advise(finding,
                        "to see the kernel's line, compile it with `-lineinfo` (nvfortran: `-gpu=lineinfo`; "
@@ -192,22 +196,27 @@ static void report(struct capture *capture, const struct group *group, struct fi
 }
 
 void diagnose_violations(struct capture *capture, struct findings *findings) {
-    AUTO_FREE struct group *groups = xcalloc(capture->violations.count + 1, sizeof *groups);
+    AUTO_FREE struct violation_group *groups = xcalloc(capture->violations.count + 1, sizeof *groups);
     size_t count = 0;
     for (size_t row = 1; row < capture->violations.count; row++) {
-        const struct violation_record *violation = &capture->violations.rows[row];
-        if (!violation->count) // caught half-written
+        const struct violation_record *reading = &capture->violations.rows[row];
+        if (!reading->count || is_only_staged(reading)) // the first if it was caught half-written
             continue;
-        struct place place = place_of(capture, violation);
-        struct group *group = groups;
-        while (group < groups + count && !belongs_to(group, violation, place))
+        const struct violation_record *violation = unwritten_source(capture, reading);
+        struct violation_group own = {violation, reading, violation_place(capture, violation),
+                                      .may_be_echo =
+                                          ROW(capture, check, 0)->wants_init && is_wild(violation)};
+        struct violation_group *group = groups;
+        while (group < groups + count && !belongs_to(group, &own))
             group++;
-        if (group == groups + count)
-            groups[count++] = (struct group){violation, place};
-        else if (violation->launch.sequence && violation->launch.sequence < group->first->launch.sequence)
+        if (group == groups + count) {
+            groups[count++] = own;
+        } else if (violation->launch.sequence && violation->launch.sequence < group->first->launch.sequence) {
             group->first = violation;
-        group->count += violation->count;
-        group->is_count_stopped |= violation->flags & VIOLATION_COUNT_STOPPED;
+            group->reading = reading;
+        }
+        group->count += reading->count;
+        group->is_count_stopped |= reading->flags & VIOLATION_COUNT_STOPPED;
     }
     qsort(groups, count, sizeof *groups, earlier_first);
     for (size_t i = 0; i < count; i++)

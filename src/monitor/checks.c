@@ -130,6 +130,20 @@ static bool has_other_errors(const struct session *session) {
     return findings_error_count(&session->findings) || findings_error_count(&session->host.findings);
 }
 
+static void advise_when_clean(const struct check_options *options, struct findings *all) {
+    static const char *const found[2][2] = {{"", " or race"},
+                                            {" or uninitialised read", ", uninitialised read or race"}};
+    bool has_more = !options->wants_init || !options->wants_races;
+    findings_note(all,
+                  "no %sbad access%s was found. If the results are still wrong, look for what this did not "
+                  "check: %s%s%sa faulty card (`cuwhy memtest`).",
+                  number_of(all->coverage, "suppressed") ? "other " : "",
+                  found[options->wants_init][options->wants_races],
+                  options->wants_init ? ""
+                                      : "reads of memory that was never written (`cuwhy check --init`), ",
+                  options->wants_races ? "" : "races (`cuwhy check --races`), ", has_more ? "and " : "");
+}
+
 void checks_end(struct session *session) {
     if (!session->options->check)
         return;
@@ -142,12 +156,7 @@ void checks_end(struct session *session) {
     checks_gather(session, &all);
     if (!json_array_size(all.list) && !has_other_errors(session) &&
         !coverage_has_lost_violations(all.coverage) && !why_nothing_was_checked(session, all.coverage))
-        findings_note(
-            &all,
-            "no %sbad access was found. If the results are still wrong, look for what this does not "
-            "check: reads of memory that was never written (`compute-sanitizer --tool initcheck`), "
-            "races (`compute-sanitizer --tool racecheck`), and a faulty card (`cuwhy memtest`).",
-            number_of(all.coverage, "suppressed") ? "other " : "");
+        advise_when_clean(session->options->check, &all);
     json_array_clear(all.list);
     report_text(&all, stderr);
 }

@@ -11,7 +11,7 @@ bool is_collective(const struct statement *statement) {
     return statement->op == OP_ldmatrix || statement->op == OP_stmatrix;
 }
 
-static enum ptx_space space_of(const struct statement *statement) {
+enum ptx_space space_of(const struct statement *statement) {
     return has_modifier(statement, ".global")                             ? PTX_GLOBAL
            : has_modifier(statement, ".shared .shared::cta")              ? PTX_SHARED
            : has_modifier(statement, ".local")                            ? PTX_LOCAL

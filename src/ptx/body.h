@@ -42,7 +42,8 @@ struct reg {
     const char *begin, *end;
     uint8_t zero_bits[2];          // for certain; and if the parameter that it came from is aligned
     const struct segment *read_in; // its value from before the block is needed there
-    bool is_swapped;               // the address of a compare-and-swap
+    struct taint *taint;
+    bool is_swapped; // the address of a compare-and-swap
 };
 
 // One mention of a register.
@@ -93,6 +94,18 @@ enum statement_kind {
     STATEMENT_DROPPED,
 };
 
+// Text that is printed with a statement, but not in a careful copy.
+struct piece {
+    struct piece *next;
+    const char *text;
+};
+
+enum side_of_statement {
+    BEFORE,
+    AFTER,
+    ASIDE // after the function
+};
+
 struct statement {
     struct statement *previous, *next;
     enum statement_kind kind;
@@ -133,6 +146,8 @@ struct statement {
     struct affine *forms[2]; // of its register in its loop: before it, and after it
     struct product *product;
     const char *replacement; // the code in its place
+    struct piece *pieces[ASIDE + 1];
+    bool has_branch[AFTER + 1]; // among them
 };
 
 struct scope {
@@ -162,7 +177,8 @@ struct body {
     struct variable *depot;
     struct buffer frame_starts; // of uint64_t
     bool has_docket;
-    uint32_t passed_bytes; // of the bounds that its calls pass and return
+    const char *forget_taint; // code, for a careful copy
+    uint32_t passed_bytes;    // of the bounds that its calls pass and return
     struct outcome *outcome;
     struct race_state *races;
 };

@@ -22,6 +22,7 @@ struct outcome {
     unsigned groups_in_loops;
     uint32_t first_pointer;
     struct race_summary races;
+    struct buffer shared_variables; // of struct variable *: those of the module that it may use
 };
 
 struct access {
@@ -78,6 +79,7 @@ struct hoisting {
 // accesses.c
 void find_accesses(struct body *body);
 void note_unchecked(struct body *body, const struct statement *statement, const char *what);
+enum ptx_space space_of(const struct statement *statement); // as it states it
 bool is_collective(const struct statement *statement);
 
 // calls.c
@@ -192,8 +194,8 @@ void print_publication(struct body *body, struct buffer *out);
 void print_lookup(struct body *body, struct buffer *out, const struct statement *statement);
 
 // judge.c
-// Tells the judge of the function's sites, in the order of their numbers.
-void list_sites(struct body *body, struct buffer *entries);
+// Tells the judge of the function's sites, in the order of their numbers. Blanks make them `count` in all.
+void list_sites(struct body *body, struct buffer *entries, size_t count);
 void print_judge(struct buffer *out, const struct buffer *entries, uint32_t first_site);
 void print_docket(struct buffer *out);
 // Judges every access of the segment. Fills `masks` with a bit for each instruction that must be skipped.

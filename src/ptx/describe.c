@@ -1,6 +1,7 @@
 #include "ptx/describe.h"
 
 #include "abi/check.h"
+#include "ptx/unwritten.h"
 
 #include <string.h>
 
@@ -10,6 +11,8 @@ void describer_init(struct describer *describer, struct module *module, const st
     struct buffer empty = {module->arena};
     *describer = (struct describer){
         module, options, options->first_site ?: CHECK_FIRST_SITE, empty, empty, empty, empty, empty};
+    describer->items = empty;
+    describer->hides_shared_accesses = options->wants_init && hides_shared_accesses(module);
     append(&describer->strings, "", 1);
     append(&describer->frames, &(struct ptx_frame){0}, sizeof(struct ptx_frame));
 }

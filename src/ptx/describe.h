@@ -9,6 +9,9 @@ struct describer {
     uint32_t first_site;
     struct buffer kernels, sites, pointers, frames, strings;
     struct table *known_strings, *known_labels;
+    // For the inspector of `--init`.
+    struct buffer items;
+    bool has_replays, shuffles_taint, hides_shared_accesses;
 };
 
 void describer_init(struct describer *describer, struct module *module, const struct ptx_options *options);

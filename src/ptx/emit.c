@@ -60,6 +60,7 @@ static void print_careful_copy(struct body *body, struct buffer *out, const stru
                                const char *join) {
     const char *entry = new_label(body);
     print(out, "%s: // careful copy\n", entry);
+    print(out, "%s", body->forget_taint ?: "");
     const char *masks[2];
     judge_segment(body, out, segment, masks);
     for (const struct statement *each = segment->first; each != segment->last->next; each = each->next) {
@@ -103,6 +104,11 @@ static bool is_latch(const struct statement *statement) {
            loop->header->first == statement->target && hoisting_of(statement->target);
 }
 
+static void print_pieces(struct buffer *out, const struct piece *piece) {
+    for (; piece; piece = piece->next)
+        print(out, "%s", piece->text ?: "");
+}
+
 static void print_statements(struct printer *printer) {
     struct body *body = printer->body;
     struct buffer *out = printer->out;
@@ -120,8 +126,11 @@ static void print_statements(struct printer *printer) {
             join = print_segment_start(printer, segment = statement->segment);
         if (starts_loop && guards_loop)
             print(out, "%s:\n", hoisting->top);
+        print_pieces(out, statement->pieces[BEFORE]);
         print_statement(body, out, statement,
                         is_latch(statement) ? hoisting_of(statement->target)->top : NULL);
+        print_pieces(out, statement->pieces[AFTER]);
+        print_pieces(&printer->aside, statement->pieces[ASIDE]);
         if (segment && statement == segment->last)
             print(out, "%s:\n", join);
     }

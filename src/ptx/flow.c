@@ -1,6 +1,6 @@
 #include "ptx/flow.h"
 
-static bool is_jump(const struct statement *statement) {
+bool is_jump(const struct statement *statement) {
     return statement->op == OP_bra || statement->op == OP_brx || statement->op == OP_ret ||
            statement->op == OP_exit || statement->op == OP_trap;
 }

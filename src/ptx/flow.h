@@ -30,6 +30,7 @@ void find_flow(struct body *body);
 // Whether every path to `later` passes through `earlier` first.
 bool dominates(struct body *body, const struct statement *earlier, const struct statement *later);
 bool in_loop(const struct block *block, const struct loop *loop);
+bool is_jump(const struct statement *statement);
 bool ends_flow(const struct statement *statement); // the next statement is not reached from it
 
 // The one unconditional instruction whose result `read` sees, or NULL.

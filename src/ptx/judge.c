@@ -75,7 +75,7 @@ static const char judge[] =
     PTX($done: ret; });
 // clang-format on
 
-void list_sites(struct body *body, struct buffer *entries) {
+void list_sites(struct body *body, struct buffer *entries, size_t count) {
     EACH_STATEMENT (statement, body)
         for (const struct access *access = statement->accesses; access; access = access->next) {
             const struct origin *origin = access->origin;
@@ -88,7 +88,7 @@ void list_sites(struct body *body, struct buffer *entries) {
                                   access->next_in_group ? access->next_in_group->site : 0};
             append(entries, &entry, sizeof entry);
         }
-    for (uint32_t i = 0; body->races && i < body->races->site_count; i++)
+    while (entries->length < count * sizeof(struct entry))
         append(entries, &(struct entry){0}, sizeof(struct entry));
 }
 

@@ -83,6 +83,7 @@ static bool can_be_fused(struct body *body, struct statement *statement) {
     for (const struct statement *each = statement; each != product->last; each = each->next) {
         if (each->kind == STATEMENT_INSTRUCTION && ends_block_anyway(each))
             return false;
+        product->is_cut |= each->has_branch[AFTER] || each->next->has_branch[BEFORE];
         product->is_cut |= each->ends_segment || each->next->segment || each->op == OP_cuwhy_find ||
                            has_branches(each->watch);
     }

@@ -2,6 +2,7 @@
 
 #include "abi/check.h"
 #include "ptx/slices.h"
+#include "ptx/unwritten.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -61,10 +62,12 @@ static void rewrite_function(struct job *job, struct function *function) {
     find_flow(&body);
     plan_segments(&body);
     describe_sites(&job->describer, &body);
+    if (job->module.options->wants_init)
+        follow_unwritten(&job->describer, &body);
     keep_products_fused(&body);
     struct buffer text = {body.arena};
     print_body(&body, &text);
-    list_sites(&body, &job->entries);
+    list_sites(&body, &job->entries, next_site(&job->describer) - job->describer.first_site);
     body.outcome->body = (struct slice){
         memcpy(arena_take(job->module.arena, text.length), text.data, text.length), text.length};
 }
@@ -173,6 +176,7 @@ static void print_module(const struct job *job, struct buffer *out) {
     print_judge(out, &job->entries, job->describer.first_site);
     if (module->options->wants_races)
         print_detector(out, next_site(&job->describer));
+    print_inspector(out, &job->describer);
     for (const struct function *heading = module->functions; heading; heading = heading->next) {
         const struct function *function = table_find(module->function_names, heading->name);
         if (!function->outcome || !function->outcome->body.start)

@@ -76,9 +76,10 @@ enum ptx_object {
     PTX_OBJECT_LOCAL, // an array in the thread's frame; it has no name, and its size includes padding
 };
 
-// A site of any role but the first reports races, as abi/races.h has it.
+// A site of any role but the first two reports races, as abi/races.h has it.
 enum ptx_role {
     PTX_ROLE_BOUNDS,
+    PTX_ROLE_UNWRITTEN, // one of a load's, in abi/unwritten.h
     PTX_ROLE_PLAIN,
     PTX_ROLE_VOLATILE,
     PTX_ROLE_BLOCK_ATOMIC,

@@ -67,6 +67,10 @@ static bool do_memory(void) {
         printf("%s", cuMemAlloc(buffer, number) ? "no memory\n" : ""); // ORIGIN
     else if (is("pooled"))
         cuMemAllocAsync(buffer, number, NULL);
+    else if (is("managed"))
+        cuMemAllocManaged(buffer, number, CU_MEM_ATTACH_GLOBAL);
+    else if (is("export"))
+        cuIpcGetMemHandle(&(CUipcMemHandle){0}, pointer);
     else if (is("pinned"))
         cuMemAllocHost((void **)buffer, number);
     else if (is("unpin"))
@@ -105,7 +109,9 @@ static bool do_launch(void) {
     bool is_through = strstr(verb, "through"), is_update = strstr(verb, "update");
     if (is_through && (holder || !cuMemAlloc(&holder, sizeof holder)))
         *(CUdeviceptr *)holder = pointer;
-    CUfunction function = kernel(is_through ? "poke_through" : is("shared") ? "poke_shared" : "poke");
+    CUfunction function = kernel(is_through || is("read") ? "poke_through"
+                                 : is("shared")           ? "poke_shared"
+                                                          : "poke");
     uint64_t block[] = {is_through ? holder : pointer, number};
     void *each[] = {&block[0], &block[1]};
     void *extra[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, block, CU_LAUNCH_PARAM_BUFFER_SIZE,
@@ -113,7 +119,7 @@ static bool do_launch(void) {
     CUgraph graph;
     CUgraphNode node;
     size_t count = 0, offset, size;
-    if (is("poke") || is("through") || is("block") || is("shared")) {
+    if (is("poke") || is("read") || is("through") || is("block") || is("shared")) {
         void **given = is("block") ? NULL : each;
         cuLaunchKernel(function, 4, 1, 1, 8, 1, 1, 0, NULL, given, given ? NULL : extra); // LAUNCH
     } else if (is("refused")) {

@@ -1,6 +1,7 @@
 #include "driver.h"
 
 #include "abi/check.h"
+#include "abi/unwritten.h"
 
 #include <elf.h>
 #include <stdio.h>
@@ -164,6 +165,24 @@ static bool passes(const struct check_launch *launch, size_t site, struct check_
     return false;
 }
 
+// Under --init, the load of `poke_through` has these sites after the two of its bounds. The index chooses
+// what it reports: one of its first two sites, or a copy to shared memory with and without a use from there.
+static void report_unwritten(const struct check_launch *launch, const struct arguments *arguments) {
+    struct check_report *reports = (struct check_report *)launch->reports, *own = reports + 4;
+    struct check_report report = {
+        true,        1, launch->id, (int64_t)arguments->pointer, {UNWRITTEN_USED, 7 | 2 << READER_AXIS_BITS},
+        .block = {3}};
+    int64_t site = arguments->index < UNWRITTEN_STAGED ? arguments->index : UNWRITTEN_STAGED;
+    report.bounds.begin = site == UNWRITTEN_STAGED ? UNWRITTEN_TILED : UNWRITTEN_USED;
+    report.bounds.end |= site == UNWRITTEN_POSSIBLE ? 0 : READER_IS_CERTAIN;
+    own[site] = report;
+    report.bounds =
+        (struct check_bounds){UNWRITTEN_USED, READER_IS_CERTAIN | READER_IN_SHARED | READER_IS_CARRIED};
+    if (arguments->index > UNWRITTEN_STAGED)
+        own[UNWRITTEN_CERTAIN] = report;
+    __atomic_store_n(&reports->ready, true, __ATOMIC_RELEASE);
+}
+
 void run_kernel(CUfunction function, const struct arguments *arguments) {
     const struct check_launch *launch = function->added_size ? (const void *)arguments->added : NULL;
     if (strcmp(function->name, "poke_shared") == 0) {
@@ -173,6 +192,10 @@ void run_kernel(CUfunction function, const struct arguments *arguments) {
     }
     bool is_direct = strcmp(function->name, "poke") == 0;
     uint64_t base = is_direct ? arguments->pointer : *(uint64_t *)arguments->pointer;
+    if (launch && !is_direct && (uint32_t)base == POISON) {
+        report_unwritten(launch, arguments);
+        return;
+    }
     int64_t address = (int64_t)(base + 4 * arguments->index);
     // Sites are numbered through the module, without those of a kernel that was left alone.
     size_t site = is_direct ? 1 : function[-1].added_size ? 3 : 2;

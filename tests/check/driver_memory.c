@@ -67,6 +67,22 @@ CUresult cuMemAllocHost(void **address, size_t size) {
     return place((CUdeviceptr *)address, 0, size, false);
 }
 
+CUresult cuMemAllocManaged(CUdeviceptr *address, size_t size, unsigned flags) {
+    return place(address, 0, size, false);
+}
+
+CUresult cuMemsetD32Async(CUdeviceptr to, unsigned word, size_t count_of_words, CUstream stream) {
+    if (!is_allocated(to, 4 * count_of_words))
+        abort();
+    for (size_t i = 0; i < count_of_words; i++)
+        ((unsigned *)to)[i] = word;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuIpcGetMemHandle(CUipcMemHandle *handle, CUdeviceptr address) {
+    return CUDA_SUCCESS;
+}
+
 CUresult cuMemAllocAsync(CUdeviceptr *address, size_t size, CUstream stream) {
     return place(address, 0, size, false);
 }

@@ -97,7 +97,9 @@ CUresult cuCtxGetDevice(CUdevice *device) {
 }
 
 CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice device) {
-    *value = attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR ? 9 : 0;
+    *value = attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR
+                 ? 9
+                 : attribute == CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS;
     return device ? CUDA_ERROR_INVALID_DEVICE : CUDA_SUCCESS;
 }
 
@@ -130,6 +132,10 @@ CUresult wait_for_gpu(void) {
 
 CUresult cuCtxSynchronize(void) {
     return wait_for_gpu();
+}
+
+CUresult cuStreamQuery(CUstream stream) {
+    return gpu_is_busy && getenv("FAKE_BUSY_STREAM") ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS;
 }
 
 CUresult cuEventQuery(CUevent event) {

@@ -1,0 +1,101 @@
+"""Kernels that were rewritten for --init, in the interpreter and through the assembler."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+from ptx.checked import CheckedModule, Heap, rewrite
+from ptx.interpreter import Interpreter
+from ptx.suite import HERE, compile_ptx
+from ptx.threads import Concurrent
+from test_rewriting import assemble
+
+from ptx import generated, products, unwritten
+
+STAGED = {"tiled", "spread"}
+
+
+class Granular(Concurrent):
+    """The inspector reads the aligned 32 bytes around a word, and a GPU has more than that."""
+
+    def enter_block(self, *arguments):
+        names, shared = super().enter_block(*arguments)
+        for _, data in shared.objects:
+            data += bytes(-len(data) % 32)
+        return names, shared
+
+
+@pytest.fixture(scope="module", params=["-lineinfo -arch=compute_75", "-lineinfo -arch=compute_100"])
+def modules(request, build, tmp_path_factory):
+    source = tmp_path_factory.mktemp("unwritten") / "kernels.ptx"
+    compile_ptx(unwritten.SOURCE, source, "-x", "cu", *request.param.split())
+    target, description = rewrite(build / "tests/ptx-rewrite", source, "--init")
+    return source.read_text(), target.read_text(), description
+
+
+def run(modules, name):
+    machine = Granular(1, 0.9)
+    return unwritten.run(machine, machine.load(modules[1]), name, modules[2])
+
+
+@pytest.mark.parametrize("case", [each for each in unwritten.CASES if each.line], ids=lambda case: case.name)
+def test_the_first_read_is_found(modules, case):
+    readings, _ = run(modules, case.name)
+    first = [each for each in readings if not each.is_carried]
+    assert {(each.space, each.line) for each in first} == {(case.space, case.line)}
+    if first[0].use in STAGED:
+        assert any(each.is_carried and each.use not in STAGED for each in readings)
+    else:
+        assert first[0].use == case.use
+
+
+@pytest.mark.parametrize(
+    "case", [each for each in unwritten.CASES if not each.line], ids=lambda case: case.name
+)
+def test_nothing_is_found_and_nothing_changes(modules, case):
+    readings, arrays = run(modules, case.name)
+    assert {each.use for each in readings} <= STAGED
+    machine = Granular(1, 0.9)
+    assert arrays == unwritten.run(machine, machine.load(modules[0]), case.name)[1]
+
+
+def test_a_report_tells_the_thread_and_the_place(modules):
+    assert [each[3:5] for each in run(modules, "one_past")[0]] == [(39, 160)]
+    assert [each[3:5] for each in run(modules, "halo")[0]] == [(63, 256)]
+
+
+@pytest.fixture
+def tool(build):
+    return build / "tests/ptx-rewrite"
+
+
+def test_bounds_are_judged_as_without_it(tool, tmp_path):
+    text, cases = generated.generate(5, 22)
+    (tmp_path / "cases.cu").write_text(text)
+    source = compile_ptx(tmp_path / "cases.cu", tmp_path / "cases.ptx", "-lineinfo")
+    target, description = rewrite(tool, source, "--init")
+    machine = Interpreter()
+    checked = CheckedModule(machine, target.read_text(), description)
+    heap, plain = Heap(machine), machine.load(source.read_text())
+    for case in cases:
+        generated.judge_case(case, heap, plain, checked, is_inlined=True)
+
+
+@pytest.mark.parametrize(("options", "architecture"), [("-lineinfo", 120), ("-G", 90), ("-rdc=true", 75)])
+def test_our_programs_assemble(tool, tmp_path, options, architecture):
+    linked = ["--linked"] if "rdc" in options else []
+    for source in (unwritten.SOURCE, HERE / "features.cu", HERE / "../programs/check_healthy.cu"):
+        plain = compile_ptx(source, tmp_path / "module.ptx", "-x", "cu", options)
+        target, description = rewrite(tool, plain, "--init", "--registers", "32", *linked)
+        assemble(target, architecture, *(["-c"] if linked else []))
+        assert description["kernels"] == rewrite(tool, plain, *linked)[1]["kernels"]
+
+
+def test_the_same_products_are_fused(tool, tmp_path):
+    assemble(rewrite(tool, Path(shutil.copy(HERE / "idioms.ptx", tmp_path)), "--init", "--races")[0], 90)
+    (source := tmp_path / "products.ptx").write_text(products.generate(3, 40))
+    target, _ = rewrite(tool, source, "--init")
+    target.write_text(products.without_careful_arithmetic(target.read_text()))
+    expected = products.fused_factors(assemble(source, 90))
+    assert len(expected) > 40
+    assert products.fused_factors(assemble(target, 90)) == expected
