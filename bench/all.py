@@ -47,6 +47,7 @@ def benchmarks(options: argparse.Namespace) -> list[Benchmark]:
             beside_sanitizer(script, "on PyTorch", ["torch"], "PyTorch"),
             beside_sanitizer(script, "on your programs", listed, "--programs"),
         ]
+    rows.append(beside_sanitizer("check", "--init on your programs", [*listed, "--init"], "--programs"))
     return rows
 
 

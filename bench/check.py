@@ -14,7 +14,7 @@ run.CUWHY[1] = "check"
 
 def torch(options: argparse.Namespace) -> None:
     with ExitStack() as stack:
-        prefixes = [[], run.CUWHY] + ([] if options.no_peer else [["compute-sanitizer"]])
+        prefixes = [[], run.CUWHY] + ([] if options.no_peer else [run.PEER])
         trainers = [run.Trainer(stack, prefix) for prefix in prefixes]
         for trainer in trainers:
             trainer.wait_for("time ")
@@ -41,7 +41,11 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--no-peer", action="store_true", help="leave compute-sanitizer out")
     parser.add_argument("--programs", type=Path, help="as for run.py")
+    parser.add_argument("--init", action="store_true", help="measure `check --init` beside initcheck")
     options = parser.parse_args()
+    if options.init:
+        run.CUWHY.insert(2, "--init")
+        run.PEER += ["--tool", "initcheck"]
     for name in options.parts:
         parts[name](options)
 

@@ -13,6 +13,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 CUWHY = [str(ROOT / "build/bin/cuwhy"), "run", "--"]
+PEER = ["compute-sanitizer"]
 EMPTY = str(ROOT / "build/programs/empty_launches")
 TORCH = [sys.executable, str(ROOT / "bench/torch_step.py")]
 NOT_DUMPED = ["nonrelocated_elf_images", "global_memory", "shared_memory", "local_memory", "constbank_memory"]
@@ -51,11 +52,7 @@ def compare(
     shorter: list[str] | None = None,
 ) -> tuple[float, float]:
     native, ours = alternate(lambda prefix: figure(prefix + command, pattern, folder), options.rounds)
-    peer = (
-        float("nan")
-        if options.no_peer
-        else figure(["compute-sanitizer", *(shorter or command)], pattern, folder)
-    )
+    peer = float("nan") if options.no_peer else figure([*PEER, *(shorter or command)], pattern, folder)
     return show(name, native, ours, peer)
 
 

@@ -22,7 +22,7 @@ struct comparer {
 bool have_same_base(const struct touch *first, const struct touch *second) {
     const struct reference *one = first->address->reference, *other = second->address->reference;
     return first->space == second->space && first->address->variable == second->address->variable &&
-           (!one || (one->reg == other->reg && one->definition == other->definition));
+           (!one || !other || (one->reg == other->reg && one->definition == other->definition));
 }
 
 // MAX_BASES if the chunk does not have it yet.

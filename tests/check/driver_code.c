@@ -168,7 +168,10 @@ static bool passes(const struct check_launch *launch, size_t site, struct check_
 // Under --init, the load of `poke_through` has these sites after the two of its bounds. The index chooses
 // what it reports: one of its first two sites, or a copy to shared memory with and without a use from there.
 static void report_unwritten(const struct check_launch *launch, const struct arguments *arguments) {
-    struct check_report *reports = (struct check_report *)launch->reports, *own = reports + 4;
+    struct check_report *reports = (struct check_report *)launch->reports;
+    if (!reports)
+        abort();
+    struct check_report *own = reports + 4;
     struct check_report report = {
         true,        1, launch->id, (int64_t)arguments->pointer, {UNWRITTEN_USED, 7 | 2 << READER_AXIS_BITS},
         .block = {3}};

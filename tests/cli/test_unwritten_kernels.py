@@ -1,16 +1,17 @@
 """Kernels that were rewritten for --init, in the interpreter and through the assembler."""
 
+import os
 import shutil
 from pathlib import Path
 
 import pytest
-from ptx.checked import CheckedModule, Heap, rewrite
+from ptx.checked import CheckedModule, Heap, pack, rewrite
 from ptx.interpreter import Interpreter
 from ptx.suite import HERE, compile_ptx
 from ptx.threads import Concurrent
 from test_rewriting import assemble
 
-from ptx import generated, products, unwritten
+from ptx import generated, products, taints, unwritten
 
 STAGED = {"tiled", "spread"}
 
@@ -99,3 +100,26 @@ def test_the_same_products_are_fused(tool, tmp_path):
     expected = products.fused_factors(assemble(source, 90))
     assert len(expected) > 40
     assert products.fused_factors(assemble(target, 90)) == expected
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("CUWHY_SEEDS", "3"))))
+def test_just_the_words_that_reach_the_result_are_found(tool, tmp_path, seed):
+    text, flags, reaching = taints.generate(seed)
+    (tmp_path / "mix.cu").write_text(text)
+    target, description = rewrite(tool, compile_ptx(tmp_path / "mix.cu", tmp_path / "mix.ptx"), "--init")
+    machine = Granular(1, 1)
+    module = machine.load(target.read_text())
+
+    def found(words):
+        data = b"".join(unwritten.POISON if i in words else pack("i", i) for i in range(taints.WORDS))
+        data = (data + pack(f"{taints.FLAGS}i", *flags)).ljust(4 * unwritten.WORDS, b"\0")
+        counts = module[1]["__cuwhy_counts"]  # or each site would report only once
+        machine.write(counts, bytes(4 * len(description["sites"])))
+        return {
+            each.address // 4
+            for each in unwritten.run(machine, module, f"mix{seed}", description, data, 1)[0]
+        }
+
+    assert found(set(range(taints.WORDS)) - reaching) == set()
+    for word in sorted(reaching)[:12]:
+        assert found({word}) == {word}
