@@ -39,7 +39,7 @@ void add_unwritten_gaps(json_t *sentences, const struct capture *capture) {
          "--init sees the memory of a pool as unwritten only until its first use."},
         {has_allocation(capture, ALLOCATION_MAPPED) && !check->has_tensors,
          "--init does not cover memory that was mapped with cuMemMap."}};
-    for (size_t i = 0; check->wants_init && i < COUNT_OF(gaps); i++)
+    for (size_t i = 0; check->wants_init && capture->coverage.count && i < COUNT_OF(gaps); i++)
         if (gaps[i].applies)
             json_array_append_new(sentences, json_string(gaps[i].sentence));
 }

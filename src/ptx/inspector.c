@@ -24,10 +24,10 @@ _Static_assert(AT(kept) == 16 && AT(active) == 32 && AT(found) == 36 && AT(in_ru
 
 // clang-format off
 #define PTX(...) #__VA_ARGS__ "\n"
-#define OPEN(name) ".func " #name \
-    PTX((.param .b32 docket, .param .b32 first) {) \
-    PTX(.reg .pred %%p, %%q, %%shared; .reg .b32 %%docket, %%item, %%bit, %%form, %%site, %%x, %%y; .reg .b64 %%a, %%b, %%c;) \
-    PTX(ld.param.b32 %%docket, [docket]; ld.param.b32 %%item, [first]; ld.local.b64 %%a, [%%docket]; setp.eq.b64 %%p, %%a, 0;)
+#define OPEN(name, more) ".func " #name "(.param .b32 docket, .param .b32 first, .param .b32 mask, .param .b64 reports" more ") {\n" \
+    PTX(.reg .pred %%p, %%q, %%shared; .reg .b32 %%docket, %%item, %%bit, %%form, %%site, %%limit, %%x, %%y; .reg .b64 %%a, %%b, %%c;) \
+    PTX(ld.param.b32 %%docket, [docket]; ld.param.b32 %%item, [first]; ld.param.b32 %%y, [mask];) \
+    PTX(ld.param.b64 %%a, [reports]; st.local.b64 [%%docket], %%a; setp.eq.b64 %%p, %%a, 0;)
 #define ITEM PTX(mov.u64 %%b, __cuwhy_items; mad.wide.u32 %%b, %%item, 16, %%b;)
 // Leaves the item's base, size and flags in the bytes of `form`, and its generic address in `a`.
 #define ADDRESS ITEM \
@@ -46,9 +46,11 @@ _Static_assert(AT(kept) == 16 && AT(active) == 32 && AT(found) == 36 && AT(in_ru
 #define WARP PTX(mov.u32 %%x, %%smid; mov.u32 %%y, %%warpid; mad.lo.s32 %%x, %%x, 64, %%y; and.b32 %%x, %%x, 4095;) \
     PTX(mov.u64 %%b, __cuwhy_warps; mad.wide.u32 %%b, %%x, 16, %%b;)
 
-// Sets the bit in `found` of each load that is unwritten, and of each store that has left the poison.
+// Sets the bit in `found` of each load in `mask` that is unwritten, and of each store that has left the poison.
+// `site` holds the marks that excuse even a certain load: after such a store, its second is not yet set.
 static const char look[] =
-    OPEN(__cuwhy_look)
+    OPEN(__cuwhy_look, "")
+    PTX(st.local.b32 [%%docket+32], %%y; mov.b32 %%site, 0xff00;)
     PTX(st.local.b32 [%%docket+36], 0; st.local.b64 [%%docket+40], 0; st.local.b64 [%%docket+72], 0; @%%p bra $done;)
     PTX(ld.local.b32 %%form, [%%docket+28];) RECALL(0x80000000)
     PTX(setp.eq.b32 %%p, %2$d, 0; mov.b32 %%bit, 1; @%%p bra $next;)
@@ -73,10 +75,10 @@ static const char look[] =
     PTX(and.b32 %%x, %%form, 0xe00; setp.ne.and.b32 %%q, %%x, 0, %%q; and.b32 %%x, %%form, 0x800; setp.ne.or.b32 %%q, %%x, 0, %%q;)
     PTX(setp.ge.and.u32 %%p, %%y, 0x10000, %%shared;) ADD_BIT_IF(p, 44)
     PTX(and.b32 %%x, %%form, 0xc00; setp.ne.and.b32 %%p, %%x, 0, %%p; or.pred %%q, %%q, %%p;)
-    PTX(selp.b32 %%x, 0xff00, 0xffff, %%q; and.b32 %%y, %%y, %%x; setp.ne.b32 %%p, %%y, 0; @%%p bra $looked;)
+    PTX(selp.b32 %%x, %%site, 0xffff, %%q; and.b32 %%y, %%y, %%x; setp.ne.b32 %%p, %%y, 0; @%%p bra $looked;)
     FORM_HAS(p, 0x80000) PTX(and.pred %%p, %%p, %%shared; @%%q bra $unwritten; @%%p bra $looked;)
     PTX($unwritten: or.pred %%q, %%q, %%shared;) ADD_BIT_IF(q, 72) ADD_BIT_IF(shared, 76) PTX(bra $found;)
-    PTX($stored: and.b32 %%y, %%y, 255; setp.ne.b32 %%p, %%y, 0; @%%p bra $marked;)
+    PTX($stored: mov.b32 %%site, 0xffff; and.b32 %%y, %%y, 255; setp.ne.b32 %%p, %%y, 0; @%%p bra $marked;)
     PTX(st.volatile.global.u8 [%%b], 1; ld.local.b64 %%b, [%%docket]; @!%%shared st.volatile.global.b32 [%%b+4], 1;)
     PTX($marked:)
     HAS_BIT(p, 40) FORM_HAS(q, 0x400) PTX(or.pred %%p, %%p, %%q; @!%%p bra $looked;)
@@ -88,10 +90,15 @@ static const char look[] =
 
 // Reports the readings that have reached a sink, and keeps one for the taint that outlives the chunk. `form`
 // goes on to hold the reader. The kept one comes first, since it may be replaced. A store whose own bit is in a
-// sink has carried taint into shared memory.
+// sink has carried taint into shared memory. `mask` has a bit for each word from `found` on that is to be zero:
+// stores in each replay would double the time that the assembler takes.
 static const char settle_chunk[] =
-    OPEN(__cuwhy_settle)
-    PTX(@%%p bra $done; mov.b32 %%bit, 0x80000000; add.s32 %%item, %%item, 31;)
+    OPEN(__cuwhy_settle, ", .param .b64 launch")
+    PTX(@%%p bra $done; ld.param.b64 %%a, [launch]; st.local.b64 [%%docket+8], %%a; mov.b32 %%site, %%docket;)
+    PTX($clear: .pragma "nounroll";)
+    PTX(and.b32 %%x, %%y, 1; setp.ne.b32 %%p, %%x, 0; @%%p st.local.b32 [%%site+36], 0;)
+    PTX(add.s32 %%site, %%site, 4; shr.u32 %%y, %%y, 1; setp.ne.b32 %%p, %%y, 0; @%%p bra $clear;)
+    PTX(mov.b32 %%bit, 0x80000000; add.s32 %%item, %%item, 31;)
     PTX($next: .pragma "nounroll";)
     PTX(ld.local.v4.b32 {%%x, %%y, %%form, %%site}, [%%docket+48]; or.b32 %%y, %%x, %%y; or.b32 %%y, %%y, %%form; or.b32 %%y, %%y, %%site;)
     PTX(ld.local.v2.b32 {%%x, %%site}, [%%docket+64]; or.b32 %%y, %%x, %%y; setp.eq.b32 %%q, %%y, 0; or.b32 %%y, %%y, %%site;)
@@ -136,8 +143,10 @@ static const char settle_chunk[] =
     PTX($report:)
     FORM_HAS(p, 0x4000000) PTX(@!%%p add.s32 %%site, %%site, 1;)
     PTX($count: mov.u64 %%b, __cuwhy_counts; sub.s32 %%x, %%site, %1$u; mad.wide.u32 %%b, %%x, 4, %%b;)
-    PTX(ld.volatile.global.u32 %%x, [%%b]; setp.ge.u32 %%p, %%x, %2$d; @%%p bra $settled;)
-    PTX(atom.global.add.u32 %%x, [%%b], 1; setp.ge.u32 %%p, %%x, %2$d; @%%p bra $settled;)
+    // Healthy kernels stage values all the time, and a count costs a trip over the bus.
+    PTX(setp.ge.u32 %%p, %%y, 4; selp.b32 %%limit, 1, %2$d, %%p;)
+    PTX(ld.volatile.global.u32 %%x, [%%b]; setp.ge.u32 %%p, %%x, %%limit; @%%p bra $settled;)
+    PTX(atom.global.add.u32 %%x, [%%b], 1; setp.ge.u32 %%p, %%x, %%limit; @%%p bra $settled;)
     PTX(ld.local.b64 %%b, [%%docket]; mad.wide.u32 %%b, %%site, 64, %%b; red.global.add.u32 [%%b+4], 1;)
     PTX(setp.ne.b32 %%p, %%x, 0; @%%p bra $settled;)
     PTX(st.volatile.global.b64 [%%b+16], %%a; st.volatile.global.b32 [%%b+24], %%y; st.volatile.global.b32 [%%b+32], %%form;)

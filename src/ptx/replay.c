@@ -29,9 +29,12 @@ static bool has_work(const struct chunk *chunk) {
     return chunk->is_needed || chunk->item_count || has_sinks(chunk);
 }
 
-static void call(struct body *body, struct buffer *out, const char *name, size_t first_item) {
-    print(out, "\tcall %s, (%s, %zu);\n", name, calculate(body, out, 32, "mov.u32", "__cuwhy_inspection"),
-          first_item);
+// Leaves the call open for more arguments.
+static void start_call(struct body *body, struct buffer *out, const char *name, size_t first_item,
+                       const char *mask) {
+    const char *docket = calculate(body, out, 32, "mov.u32", "__cuwhy_inspection");
+    const char *reports = load_launch_field(body, out, offsetof(struct check_launch, reports));
+    print(out, "\tcall %s, (%s, %zu, %s, %s", name, docket, first_item, mask, reports);
 }
 
 static void print_look(struct follower *follower, struct buffer *out, struct chunk *chunk,
@@ -55,9 +58,8 @@ static void print_look(struct follower *follower, struct buffer *out, struct chu
     }
     print(out, "\tmov.b32 %s, %u;\n%s", chunk->active, (1U << chunk->item_count) - 1,
           chunk->before.data ?: "");
-    enter(out, 32, AT(active), chunk->active);
-    call(body, out, "__cuwhy_look", first_item);
-    print(out, "\tld.local.b32 %s, [__cuwhy_inspection+%zu];\n", chunk->found, AT(found));
+    start_call(body, out, "__cuwhy_look", first_item, chunk->active);
+    print(out, ");\n\tld.local.b32 %s, [__cuwhy_inspection+%zu];\n", chunk->found, AT(found));
 }
 
 // Every shadow speaks of the state as it was, so the new one is made aside.
@@ -80,8 +82,8 @@ static void update_state(struct follower *follower, struct chunk *chunk) {
         join_shadows(follower, &chunk->sinks[SINK_KEPT],
                      (struct shadow){written->shadow.items, .dynamic = written->shadow.dynamic});
     }
-    if (chunk->item_count || has_sinks(chunk))
-        for (int use = UNWRITTEN_USED; use < SINK_COUNT; use++)
+    for (int use = UNWRITTEN_USED; use < SINK_COUNT; use++)
+        if (!is_clean(&chunk->sinks[use]))
             enter(out, 32, AT(sinks) + 4 * (use - 1), shadow_value(follower, &chunk->sinks[use]));
     for (int i = 0; i < MAX_STATE_WORDS; i++)
         if (words[i])
@@ -94,11 +96,16 @@ static void print_chunk(struct follower *follower, struct buffer *out, struct ch
     if (chunk->item_count)
         print_look(follower, out, chunk, first_item);
     update_state(follower, chunk);
-    if (!chunk->item_count && has_sinks(chunk))
-        enter(out, 32, AT(found), "0");
     append(out, chunk->replay.data, chunk->replay.length);
-    if (chunk->item_count || has_sinks(chunk))
-        call(follower->body, out, "__cuwhy_settle", first_item);
+    if (!chunk->item_count && !has_sinks(chunk))
+        return;
+    uint32_t empty = !chunk->item_count;
+    for (int use = UNWRITTEN_USED; use < SINK_COUNT; use++)
+        empty |= is_clean(&chunk->sinks[use]) << ((AT(sinks) - AT(found)) / 4 + use - 1);
+    const char *launch = load_launch_field(follower->body, out, offsetof(struct check_launch, id));
+    start_call(follower->body, out, "__cuwhy_settle", first_item,
+               arena_print(follower->body->arena, "%u", empty));
+    print(out, ", %s);\n", launch);
 }
 
 // Returns the text for the fast path.
@@ -118,21 +125,17 @@ static const char *print_run(struct follower *follower, struct chunk *first, con
     place->has_branch[last->side] = true;
     // Labels and variables inside braces cannot be reached from outside.
     if (place->is_nested || (last->side == AFTER && place->next->is_nested))
-        return arena_print(body->arena, "\t@!%s bra %s;\n%s%s%s:\n", follower->is_suspected, done,
-                           follower->identity, replay.data, done);
-    add_piece(body, &place->pieces[ASIDE],
-              arena_print(body->arena, "%s: // replay\n%s%s\tbra %s; // end of replay\n", entry,
-                          follower->identity, replay.data, done));
+        return arena_print(body->arena, "\t@!%s bra %s;\n%s%s:\n", follower->is_suspected, done, replay.data,
+                           done);
+    add_piece(
+        body, &place->pieces[ASIDE],
+        arena_print(body->arena, "%s: // replay\n%s\tbra %s; // end of replay\n", entry, replay.data, done));
     return arena_print(body->arena, "\t@%s bra %s;\n%s:\n", follower->is_suspected, entry, done);
 }
 
 void print_runs(struct follower *follower) {
     struct body *body = follower->body;
-    struct buffer identity = {body->arena}, forget = {body->arena};
-    enter(&identity, 64, AT(reports),
-          load_launch_field(body, &identity, offsetof(struct check_launch, reports)));
-    enter(&identity, 64, AT(launch), load_launch_field(body, &identity, offsetof(struct check_launch, id)));
-    follower->identity = identity.data;
+    struct buffer forget = {body->arena};
     bool has_replay = false;
     for (struct chunk *first = follower->first, *last = first; last; last = last->next)
         if (last->place) {

@@ -182,7 +182,7 @@ static void sink_store(struct follower *follower, enum unwritten_use use, uint32
 // Kernels compute on the unwritten edge of a tile, and then drop it. So such a result is followed further.
 static void sink_computed(struct follower *follower, const struct statement *statement,
                           const struct touch *touch, struct shadow shadow, uint32_t items) {
-    if (touch->space == PTX_SHARED && !statement->is_nested && touch->size >= 4 &&
+    if (space_reached(touch) == PTX_SHARED && !statement->is_nested && touch->size >= 4 &&
         !follower->describer->hides_shared_accesses) {
         const char *spread = among(follower, &shadow, offsetof(struct inspection, in_shared));
         sink(follower, UNWRITTEN_SPREAD, (struct shadow){.dynamic = spread});
@@ -208,7 +208,7 @@ static void sink_stored(struct follower *follower, struct statement *statement, 
         sink_computed(follower, statement, touch, select_shadow(follower, is_copy, none, copy), items);
         copy = select_shadow(follower, is_copy, copy, none);
     }
-    enum ptx_space space = touch->origin ? touch->origin->variable->space : touch->space;
+    enum ptx_space space = space_reached(touch);
     if (space == PTX_GENERIC) {
         const char *address = keep_for_replay(follower, statement, touch->address->reference->reg);
         const char *is_global = calculate(follower->body, out, 1, "isspacep.global", "%s", address);

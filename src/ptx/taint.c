@@ -39,7 +39,7 @@ bool touch_of(struct body *body, const struct statement *statement, struct touch
     if (touch->origin->kind != ORIGIN_OBJECT ||
         (touch->space && touch->space != touch->origin->variable->space))
         touch->origin = NULL;
-    enum ptx_space space = touch->origin ? touch->origin->variable->space : touch->space;
+    enum ptx_space space = space_reached(touch);
     unsigned bits = address->reference ? address->reference->reg->bits : 0;
     bool is_understood = address->is_address && (uint64_t)address->integer + MAX_OFFSET < 2U * MAX_OFFSET &&
                          (address->variable || bits == 64 || (bits == 32 && touch->space == PTX_SHARED)) &&

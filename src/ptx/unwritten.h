@@ -52,6 +52,10 @@ struct touch {
     unsigned count, size;                   // of the values, and the bytes of each
 };
 
+static inline enum ptx_space space_reached(const struct touch *touch) {
+    return touch->origin ? touch->origin->variable->space : touch->space;
+}
+
 // As the inspector reads it.
 struct item {
     int32_t offset;
@@ -104,7 +108,6 @@ struct follower {
         unsigned used, capacity;
     } pools[2];               // of bits: for registers that stay in their block, and for the others
     const char *is_suspected; // the predicate of each run's branch
-    const char *identity;     // code that tells the inspector of the launch
     const struct reg *selectors[MANY_SELECTORS]; // predicates that the run keeps for its replay
     unsigned selector_count;
     bool has_items;          // the run

@@ -60,6 +60,14 @@ def test_nothing_is_found_and_nothing_changes(modules, case):
     assert arrays == unwritten.run(machine, machine.load(modules[0]), case.name)[1]
 
 
+def test_code_for_debugging_gives_no_false_alarm(tool, tmp_path):
+    source = compile_ptx(unwritten.SOURCE, tmp_path / "kernels.ptx", "-x", "cu", "-G")
+    target, description = rewrite(tool, source, "--init")
+    for name in ("edge_dropped", "stored_over", "poison_stored", "padding", "bit_fields", "sum", "in_steps"):
+        readings, _ = run((None, target.read_text(), description), name)
+        assert any(each.use not in STAGED for each in readings) == (name in ("sum", "in_steps"))
+
+
 def test_a_report_tells_the_thread_and_the_place(modules):
     assert [each[3:5] for each in run(modules, "one_past")[0]] == [(39, 160)]
     assert [each[3:5] for each in run(modules, "halo")[0]] == [(63, 256)]
