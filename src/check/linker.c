@@ -11,7 +11,7 @@
 enum {
     MOST_OPTIONS = sizeof((struct linker *)0)->option_values / sizeof(void *),
     FIRST_WITH_THREADS = 13000,
-    MOST_THREADS = 8 // a quarter of the work is serial, and each thread takes memory
+    MOST_THREADS = 16 // a quarter of the work is serial, and each thread takes memory
 };
 
 static struct load_options loading = {1, {CU_JIT_GENERATE_LINE_INFO, CU_JIT_SPLIT_COMPILE}, {(void *)1}};

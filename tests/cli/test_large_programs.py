@@ -30,7 +30,7 @@ def test_free_after_a_reset_is_no_double_free(act):
 
 def test_compiling_takes_the_jobs_processors(check):
     steps, tell = "alloc:a:40 poke:a:1", {"FAKE_TELL_THREADS": "1"}
-    threads = min(len(os.sched_getaffinity(0)), 8)
+    threads = min(len(os.sched_getaffinity(0)), 16)
     # The trial and the real load must agree, or the driver's cache would not serve the second.
     assert check(steps, env=tell).out == f"threads {threads}\n" * 2
     old = check(steps, env={**tell, "FAKE_CUDA_12": "1"})
