@@ -1,7 +1,8 @@
 # What the tests of `check` need without a GPU: a stand-in driver, a program for it, and code in every form.
 set(folder ${CMAKE_BINARY_DIR}/fake/check)
 add_library(check-driver SHARED EXCLUDE_FROM_ALL
-            tests/check/driver_code.c tests/check/driver_memory.c tests/check/driver_rest.c)
+            tests/check/driver_code.c tests/check/driver_memory.c tests/check/driver_races.c
+            tests/check/driver_rest.c)
 set_target_properties(check-driver PROPERTIES OUTPUT_NAME cuda SOVERSION 1)
 target_link_options(check-driver PRIVATE -Wl,-Bsymbolic)
 add_library(fake-nvrtc SHARED EXCLUDE_FROM_ALL tests/check/compiler.c)
@@ -43,13 +44,14 @@ function(programs_for_check)
       -gencode=arch=compute_90,code=sm_90)
   set(flags -g -lineinfo)
   foreach(name off_by_one late_escape index_wraps into_neighbour use_after_free graph_stale_pointer shared_overflow
-               local_overflow shared_misaligned healthy_pixels healthy_idioms uninitialized_read)
+               local_overflow shared_misaligned healthy_pixels healthy_idioms uninitialized_read shared_race)
     gpu_program(check/${name} tests/programs/${name}.cu ${flags})
   endforeach()
   foreach(name faults healthy unwritten)
     gpu_program(check/${name} tests/programs/check_${name}.cu ${flags} -L${CMAKE_BINARY_DIR}/stub -lcuda)
     add_dependencies(program-check-${name} driver-stub)
   endforeach()
+  gpu_program(check/races tests/programs/check_races.cu ${flags})
   gpu_program(check/linked tests/programs/check_linked.cu ${flags} -rdc=true
               ${CMAKE_SOURCE_DIR}/tests/programs/check_linked_part.cu)
   set(CUWHY_NVCC_TARGETS -gencode=arch=compute_90,code=sm_90)

@@ -4,6 +4,11 @@
 #include <stdint.h>
 
 enum check_loss {
+    // These three under --races.
+    LOST_SHADOW = 256,    // a launch was not checked for them
+    LOST_BLOCKS = 512,    // a grid had too many
+    LOST_BARRIERS = 1024, // a block passed too many
+
     LOST_VIOLATIONS = 1, // there were more than the table holds
     LOST_TABLE = 2,      // a launch had no bounds for the pointers that it loads from memory
     LOST_REPORTS = 4,    // a launch had no bounds at all
@@ -34,6 +39,7 @@ enum check_level {
 // Beside each row of `kernels`.
 struct coverage_record {
     uint32_t level, reason;
+    uint32_t checks_races, race_reason; // as ptx/rewrite.h has them
 };
 
 // What an access was held against.
@@ -73,7 +79,24 @@ struct violation_record {
     uint32_t use; // enum unwritten_use
 };
 
+// One of the two threads of a race, and the instruction that it ran.
+struct race_side {
+    uint32_t frame, size, access, role; // as in a violation, and in a ptx_site
+    uint32_t thread[3], block[3];
+};
+
+// The first race, or divergent barrier, that one instruction noticed. Its own side is the first.
+struct race_pair_record {
+    struct launch_record launch;
+    struct allocation_record allocation;
+    uint64_t address;     // 0 unless it is in global memory
+    uint32_t count, kind; // enum race_kind
+    uint32_t space, variable;
+    struct race_side sides[2];
+};
+
 #define CHECK_TABLES(X)                              \
     X(40, check, struct check_record, 1)             \
     X(41, coverage, struct coverage_record, 1 << 15) \
+    X(45, races, struct race_pair_record, 1024)      \
     X(42, violations, struct violation_record, 1024)

@@ -115,7 +115,10 @@ static void set_in_coverage(uint64_t handle, bool is_in_coverage) {
 }
 
 static struct coverage_record coverage_of(const struct known_kernel *kernel) {
-    return (struct coverage_record){kernel->level, recorder_string(kernel->reason)};
+    const struct ptx_kernel *checked = kernel->checked;
+    return (struct coverage_record){
+        kernel->level, recorder_string(kernel->reason), checked && checked->checks_races,
+        checked && checked->race_reason ? recorder_string(ptx_text(kernel->unit, checked->race_reason)) : 0};
 }
 
 // The caller holds the lock.

@@ -4,6 +4,7 @@
 #include "check/canaries.h"
 #include "check/extension.h"
 #include "check/layer.h"
+#include "check/races.h"
 #include "check/reports.h"
 #include "check/setups.h"
 #include "check/slicing.h"
@@ -42,6 +43,8 @@ static CUresult launch_checked(const struct call *call, const struct known_kerne
         return slicing_launch(call, extension);
     extension_resolve(extension, kernel, launch->context, NULL);
     extension->launch->id = launch->sequence;
+    if (kernel->checked->checks_races)
+        races_supply(kernel->checked, extension->launch, runs_in_own_context(launch) ? launch->context : 0);
     // The ring of launches may come round before the next look.
     if (reports_are_waiting(kernel->program) && launch->sequence % 1024 == 0)
         checking_report();

@@ -8,6 +8,7 @@
 #include "check/kernels.h"
 #include "check/objects.h"
 #include "check/quarantine.h"
+#include "check/races.h"
 #include "check/reports.h"
 #include "check/series.h"
 #include "check/slicing.h"
@@ -121,6 +122,7 @@ void checking_end_context(uint32_t context, bool was_only_released) {
     quarantine_end_context(context);
     series_end_context(context);
     table_end_context(context);
+    races_end_context(context);
     transfers_end_context(context);
     LOCKED;
     objects_end_context(context);

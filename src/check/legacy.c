@@ -2,6 +2,7 @@
 // which every pointer passes.
 #include "check/extension.h"
 #include "check/layer.h"
+#include "check/races.h"
 #include "check/reports.h"
 #include "check/unwritten.h"
 
@@ -9,6 +10,8 @@
 
 static void pass_everything(struct check_launch *launch, const struct known_kernel *kernel) {
     *launch = (struct check_launch){reports_open(kernel->program)};
+    if (kernel->checked->checks_races)
+        races_supply(kernel->checked, launch, 0);
     for (size_t i = 0; i < kernel->checked->pointers.count; i++) {
         launch->bounds[i] = CHECK_UNKNOWN;
         check_set_room(launch, kernel->checked->pointers.count, i, 1); // none, as the value is not known

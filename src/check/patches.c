@@ -2,6 +2,7 @@
 
 #include "check/bounds.h"
 #include "check/layer.h"
+#include "check/races.h"
 
 #include <stdlib.h>
 #include <utlist.h>
@@ -119,7 +120,8 @@ static bool set_parameters(struct patchable *node, CUgraphExec graph) {
     return result == CUDA_SUCCESS;
 }
 
-void patchable_refresh(struct patchable *node, CUgraphExec graph, struct table table, uint32_t context) {
+void patchable_refresh(struct patchable *node, CUgraphExec graph, struct table table, uint32_t context,
+                       bool is_for_device) {
     const struct known_kernel *kernel = &node->setup->kernel;
     struct check_launch *launch = (void *)((char *)node->arguments + kernel->checked->launch_offset);
     if (!launch->reports)
@@ -137,6 +139,17 @@ void patchable_refresh(struct patchable *node, CUgraphExec graph, struct table t
         has_changed |= refresh_bounds(node->setup, i, value, &launch->bounds[i]);
         check_set_room(launch, kernel->checked->pointers.count, i, (int64_t)value);
     }
-    if (has_changed && !set_parameters(node, graph))
-        note_loss(LOST_PATCH);
+    if (!kernel->checked->checks_races) {
+        if (has_changed && !set_parameters(node, graph))
+            note_loss(LOST_PATCH);
+        return;
+    }
+    struct race_launch *races = race_launch_in(kernel->checked, launch), before = *races;
+    races_supply(kernel->checked, launch,
+                 node->setup->launch.context == context && !is_for_device ? context : 0);
+    if (!set_parameters(node, graph)) {
+        note_loss(LOST_PATCH | LOST_SHADOW);
+        *races = before;
+        races_disown(before.serial);
+    }
 }

@@ -26,4 +26,6 @@ struct patchable *patchable_create(CUgraphNode handle, const CUDA_KERNEL_NODE_PA
 void patchables_read(CUgraph graph, CUgraphNode owner, struct patchable **list);
 void patchables_destroy(struct patchable *list);
 
-void patchable_refresh(struct patchable *node, CUgraphExec graph, struct table table, uint32_t context);
+// A graph that `is_for_device` may be launched again unseen.
+void patchable_refresh(struct patchable *node, CUgraphExec graph, struct table table, uint32_t context,
+                       bool is_for_device);

@@ -14,3 +14,20 @@ static inline void races_withhold(const struct ptx_kernel *kernel, struct check_
     if (kernel->checks_races)
         *race_launch_in(kernel, launch) = (struct race_launch){0};
 }
+
+// Gives a launch whose `id` is set the shadow of its context, which is current, and a new serial. With
+// context 0 it only notes that the launch is not checked.
+void races_supply(const struct ptx_kernel *kernel, struct check_launch *launch, uint32_t context);
+// A kernel in a graph will run again with the serial that it had, so its reports no longer count.
+void races_disown(uint64_t serial);
+void races_end_context(uint32_t context);
+
+// The id of the launch that had the serial; 0 if that is forgotten. False if it was disowned.
+bool races_launch_id(uint32_t serial, uint64_t *id);
+
+// race_reports.c. The caller holds the lock. Returns whether there is a new row.
+bool races_collect(struct program *program);
+
+static inline bool reports_races(const struct ptx_site *site) {
+    return site->role >= PTX_ROLE_PLAIN && site->role <= PTX_ROLE_MEETING;
+}

@@ -22,7 +22,7 @@ struct executable {
     struct source *source;
     struct patchable *nodes;
     uint64_t upheavals_seen, table_seen;
-    bool uses_table, is_stale;
+    bool uses_table, is_stale, is_for_device;
 };
 
 static struct executable *all;
@@ -44,6 +44,17 @@ static bool survey(struct executable *executable) {
     return has_checked;
 }
 
+enum {
+    WITH_FLAGS = 1,
+    WITH_PARAMETERS
+};
+
+static uint64_t flags_of(const struct call *call) {
+    return DETAIL(call) == WITH_PARAMETERS ? ARGUMENT(call, 2, const CUDA_GRAPH_INSTANTIATE_PARAMS *)->flags
+           : DETAIL(call) == WITH_FLAGS    ? call->argument[2]
+                                           : 0;
+}
+
 static CUresult instantiate(struct call *call) {
     CUresult result = pass_down(call);
     struct executable *executable = result == CUDA_SUCCESS ? calloc(1, sizeof *executable) : NULL;
@@ -60,6 +71,7 @@ static CUresult instantiate(struct call *call) {
     source->graph = ARGUMENT(call, 1, CUgraph);
     source->users++;
     executable->source = source;
+    executable->is_for_device = flags_of(call) & CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH;
     DL_APPEND(all, executable);
     map_put(&sources, call->argument[1], (uintptr_t)source);
     map_put(&executables, *ARGUMENT(call, 0, uint64_t *), (uintptr_t)executable);
@@ -188,8 +200,9 @@ static CUresult replay(struct call *call) {
         table.serial != executable->table_seen)
         for (struct patchable *node = executable->nodes; node; node = node->next)
             if (node->setup)
-                patchable_refresh(node, ARGUMENT(call, 0, CUgraphExec), table, context);
-    executable->is_stale = false;
+                patchable_refresh(node, ARGUMENT(call, 0, CUgraphExec), table, context,
+                                  executable->is_for_device);
+    executable->is_stale = recording->check->wants_races; // each replay needs new serials
     executable->upheavals_seen = upheavals;
     executable->table_seen = table.serial;
     CUresult result = pass_down(call);
@@ -200,8 +213,8 @@ static CUresult replay(struct call *call) {
 
 const struct hook replay_hooks[] = {{"cuGraphInstantiate", 10000, instantiate},
                                     {"cuGraphInstantiate_v2", 11000, instantiate},
-                                    {"cuGraphInstantiateWithFlags", 11040, instantiate},
-                                    {"cuGraphInstantiateWithParams", 12000, instantiate},
+                                    {"cuGraphInstantiateWithFlags", 11040, instantiate, WITH_FLAGS},
+                                    {"cuGraphInstantiateWithParams", 12000, instantiate, WITH_PARAMETERS},
                                     {"cuGraphExecUpdate", 10020, update},
                                     {"cuGraphExecUpdate_v2", 12000, update},
                                     {"cuGraphExecChildGraphNodeSetParams", 11010, update_child},

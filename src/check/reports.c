@@ -3,6 +3,7 @@
 #include "agent/tracks.h"
 
 #include "check/layer.h"
+#include "check/races.h"
 #include "check/unwritten.h"
 #include "check/violations.h"
 
@@ -106,11 +107,12 @@ void reports_add_guard(struct violation_record violation) {
 static void collect(struct program *program) {
     if (!program->violations && !(program->violations = calloc(program->build->site_count, sizeof(uint32_t))))
         return;
+    has_news |= recording->check->wants_races && races_collect(program);
     for (const struct ptx_description *unit = NULL; (unit = build_next_unit(program->build, unit));)
         for (uint32_t i = 0; i < unit->site_count; i++) {
             const struct check_report *report = &program->reports[unit->first_site + i];
             uint32_t *row = &program->violations[unit->first_site + i];
-            if (!__atomic_load_n(&report->ready, __ATOMIC_ACQUIRE))
+            if (reports_races(&ptx_sites(unit)[i]) || !__atomic_load_n(&report->ready, __ATOMIC_ACQUIRE))
                 continue;
             if (!*row) {
                 struct violation_record violation = violation_from(report, unit, &ptx_sites(unit)[i]);

@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "base/names.h"
 #include "base/text.h"
+#include "diagnose/races.h"
 #include "diagnose/violations.h"
 #include "findings/read.h"
 
@@ -97,10 +98,17 @@ static void add_gaps(json_t *coverage, const struct capture *capture) {
          "in some launches, pointers had no bounds: they were made with a deprecated call, or the "
          "GPU could not be given host memory to report to."},
         {LOST_PATCH, "some kernels in graphs kept the bounds that they were captured with, and have none for "
-                     "pointers that they load from memory."}};
+                     "pointers that they load from memory."},
+        {LOST_SHADOW,
+         "some launches were not checked for races: the GPU had no room for the records, or they were made "
+         "with a deprecated call, into another context, or in a graph that cuwhy cannot renumber."},
+        {LOST_BLOCKS, "in some launches, the blocks after the first 4,194,304 were not checked for races."},
+        {LOST_BARRIERS, "some blocks were not checked for races after their first 262,143 barriers."}};
     const struct check_record *check = ROW(capture, check, 0);
+    // A kernel in a graph gets its shadow by a patch.
+    uint32_t losses = check->losses | (check->wants_races && check->losses & LOST_PATCH ? LOST_SHADOW : 0);
     for (size_t i = 0; i < COUNT_OF(gaps); i++)
-        if (check->losses & gaps[i].loss)
+        if (losses & gaps[i].loss)
             json_array_append_new(list_at(coverage, "gaps"), json_string(gaps[i].sentence));
     const char *pool = capture_text(capture, check->pool);
     AUTO_FREE char *name = printable(strstr(pool, "/cupy/") ? "CuPy" : base_name(pool));
@@ -124,6 +132,7 @@ void coverage_add_capture(json_t *coverage, const struct capture *capture) {
         fact_text(item, "check", "%s", levels[record->level]);
         if (record->level == LEVEL_PARTIAL || record->level == LEVEL_COARSE)
             fact_text(item, "reason", "%s", capture_text(capture, record->reason));
+        race_coverage_add(item, capture, record);
         fact_number(item, "launches", (int64_t)(kernel->launch_count & INT64_MAX >> 16));
         json_array_append_new(kernels, item);
     }
@@ -167,12 +176,13 @@ static char *name_some(const json_t *kernels) {
     return unnamed ? reconcat(list, list, " and ", grouped(unnamed).text, " more", NULL) : list;
 }
 
-static void describe_level(struct findings *findings, size_t level, const char *how) {
+void coverage_describe_some(struct findings *findings, const char *key, const char *value,
+                            const char *reason_key, const char *how) {
     json_t *by_reason = json_object(), *kernel, *kernels;
     size_t index, told = 0;
     json_array_foreach (json_object_get(findings->coverage, "kernels"), index, kernel)
-        if (level_of(kernel) == level)
-            json_array_append(list_at(by_reason, text_of(kernel, "reason")), kernel);
+        if (strcmp(text_of(kernel, key), value) == 0)
+            json_array_append(list_at(by_reason, text_of(kernel, reason_key)), kernel);
     const char *reason;
     json_object_foreach (by_reason, reason, kernels) {
         if (told++ == MOST_REASONS) {
@@ -191,11 +201,16 @@ static void describe_level(struct findings *findings, size_t level, const char *
     json_decref(by_reason);
 }
 
+static void describe_level(struct findings *findings, size_t level, const char *how) {
+    coverage_describe_some(findings, "check", levels[level], "reason", how);
+}
+
 void coverage_describe(struct findings *findings) {
     describe_level(findings, LEVEL_EXACT, "checked exactly");
     describe_level(findings, LEVEL_PARTIAL, "checked in part");
     describe_level(findings, LEVEL_COARSE, "checked only coarsely");
     describe_level(findings, LEVEL_SKIPPED, "left out by --kernel");
+    race_coverage_describe(findings);
     if (number_of(findings->coverage, "coarse"))
         findings_note(
             findings,

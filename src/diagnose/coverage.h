@@ -13,3 +13,6 @@ bool coverage_has_lost_violations(const json_t *coverage);
 
 // Puts the coverage into words, as notes.
 void coverage_describe(struct findings *findings);
+// Notes the kernels whose `key` has the value, by their reasons.
+void coverage_describe_some(struct findings *findings, const char *key, const char *value,
+                            const char *reason_key, const char *how);

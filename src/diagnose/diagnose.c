@@ -12,6 +12,7 @@
 #include "diagnose/job.h"
 #include "diagnose/places.h"
 #include "diagnose/progress.h"
+#include "diagnose/races.h"
 #include "diagnose/refused.h"
 #include "diagnose/violations.h"
 
@@ -85,6 +86,7 @@ void diagnose_checks(struct capture *capture, struct findings *findings) {
         return;
     size_t first = json_array_size(findings->list);
     diagnose_violations(capture, findings);
+    diagnose_races(capture, findings);
     diagnose_leaks(capture, findings);
     coverage_add_capture(findings->coverage, capture);
     finish_findings(capture, findings, first);

@@ -129,8 +129,8 @@ static void explain_guard(const struct violation_record *violation, const char *
             : "No kernel was given the buffer as an argument since they were last whole.");
 }
 
-static void explain_launch_of(struct capture *capture, const struct violation_record *violation,
-                              const char *symbol, json_t *finding) {
+void explain_launch_of(struct capture *capture, const struct violation_record *violation, const char *symbol,
+                       json_t *finding) {
     const struct launch_record *launch = &violation->launch;
     const char *library = capture_text(capture, ROW(capture, kernels, launch->kernel)->library);
     if (*library)
@@ -165,6 +165,12 @@ static void explain_bad_access(struct capture *capture, const struct violation_g
     advise_on_violation(group->first, finding);
 }
 
+void advise_line_information(json_t *finding) {
+    finding_advise(finding,
+                   "to see the kernel's line, compile it with `-lineinfo` (nvfortran: `-gpu=lineinfo`; "
+                   "Numba: `lineinfo=True`). It does not slow the kernel down.");
+}
+
 static void report(struct capture *capture, const struct violation_group *group, struct findings *findings) {
     const struct violation_record *violation = group->first;
     const char *symbol = kernel_symbol(capture, violation);
@@ -190,9 +196,7 @@ static void report(struct capture *capture, const struct violation_group *group,
     if (*symbol)
         explain_launch_of(capture, violation, symbol, finding);
     if (!group->place.line && !(violation->flags & VIOLATION_IN_GUARD))
-        finding_advise(finding,
-                       "to see the kernel's line, compile it with `-lineinfo` (nvfortran: `-gpu=lineinfo`; "
-                       "Numba: `lineinfo=True`). It does not slow the kernel down.");
+        advise_line_information(finding);
 }
 
 void diagnose_violations(struct capture *capture, struct findings *findings) {

@@ -17,6 +17,10 @@ struct violation_group {
 // The innermost line in the user's own code, else the kernel's own.
 struct place violation_place(const struct capture *capture, const struct violation_record *violation);
 
+void explain_launch_of(struct capture *capture, const struct violation_record *violation, const char *symbol,
+                       json_t *finding);
+void advise_line_information(json_t *finding);
+
 void diagnose_violations(struct capture *capture, struct findings *findings);
 void diagnose_leaks(struct capture *capture, struct findings *findings);
 

@@ -20,6 +20,7 @@ json_t *finding_without_figures(json_t *finding) {
 size_t finding_places(const json_t *finding, struct named_place places[MOST_NAMED_PLACES]) {
     const json_t *allocation = json_object_get(finding, "allocation");
     const struct named_place all[MOST_NAMED_PLACES] = {{"", finding},
+                                                       {"other thread", json_object_get(finding, "other")},
                                                        {"launched", json_object_get(finding, "launch")},
                                                        {"allocated", allocation},
                                                        {"freed", json_object_get(allocation, "freed")},

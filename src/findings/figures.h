@@ -24,7 +24,7 @@ struct named_place {
 };
 
 enum {
-    MOST_NAMED_PLACES = 5
+    MOST_NAMED_PLACES = 6
 };
 
 // Returns their count.

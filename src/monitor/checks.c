@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "diagnose/coverage.h"
 #include "diagnose/diagnose.h"
+#include "diagnose/races.h"
 #include "findings/read.h"
 #include "monitor/keep.h"
 #include "monitor/suppressions.h"
@@ -115,6 +116,7 @@ struct verdict checks_gather(const struct session *session, struct findings *all
     else if (failure)
         findings_note(all, "%s", failure);
     bool is_inexact = number_of(all->coverage, "partial") || number_of(all->coverage, "coarse") ||
+                      race_coverage_has_gaps(all->coverage) ||
                       json_array_size(json_object_get(all->coverage, "gaps"));
     if (options->requires_exact && is_inexact)
         findings_note(all, "error: --require-exact was given, and not all was checked exactly.");

@@ -13,9 +13,9 @@ enum {
 
 static bool is_key(const char *key) {
     static const char *const keys[] = {
-        "class",       "cause",       "kernel",          "symbol",         "library",  "file",
-        "path",        "line",        "access",          "space",          "variable", "use",
-        "launch.file", "launch.line", "allocation.file", "allocation.line"};
+        "class",       "cause",       "kernel",          "symbol",          "library",    "file",
+        "path",        "line",        "access",          "space",           "variable",   "use",
+        "launch.file", "launch.line", "allocation.file", "allocation.line", "other.file", "other.line"};
     for (size_t i = 0; i < COUNT_OF(keys); i++)
         if (strcmp(key, keys[i]) == 0)
             return true;

@@ -15,6 +15,7 @@ struct CUfunc_st {
     char name[32];
     struct CUmod_st *module;
     size_t added_size; // of the parameter that the rewriter added, or 0
+    bool checks_races;
 };
 
 // What a kernel is run with.
@@ -26,6 +27,7 @@ struct arguments {
 
 struct arguments take_arguments(CUfunction function, void **each, void **extra);
 void run_kernel(CUfunction function, const struct arguments *arguments);
+void run_racing_kernel(CUfunction function, const struct arguments *arguments);
 
 // While the GPU is busy, a kernel waits for the host, and so does each call that waits for the GPU.
 extern volatile bool gpu_is_busy, gpu_is_awaited;

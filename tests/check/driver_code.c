@@ -58,7 +58,8 @@ CUresult cuModuleLoadData(CUmodule *module, const void *image) {
     static const char *const names[] = {"poke", "poke_through", "poke_shared"};
     *module = calloc(1, sizeof **module);
     for (size_t i = 0; i < KERNELS; i++) {
-        (*module)->functions[i] = (struct CUfunc_st){"", *module, added_size(image, names[i])};
+        (*module)->functions[i] = (struct CUfunc_st){"", *module, added_size(image, names[i]),
+                                                     strstr(image, "__cuwhy_race") != NULL};
         snprintf((*module)->functions[i].name, sizeof(*module)->functions[i].name, "%s", names[i]);
     }
     return CUDA_SUCCESS;
@@ -188,6 +189,10 @@ static void report_unwritten(const struct check_launch *launch, const struct arg
 
 void run_kernel(CUfunction function, const struct arguments *arguments) {
     const struct check_launch *launch = function->added_size ? (const void *)arguments->added : NULL;
+    if (function->checks_races) {
+        run_racing_kernel(function, arguments);
+        return;
+    }
     if (strcmp(function->name, "poke_shared") == 0) {
         if (launch)
             passes(launch, 4, (struct check_bounds){0, 64}, 4 * arguments->index);

@@ -1,10 +1,16 @@
 """Kernels that were rewritten for races, in the interpreter and before the assembler."""
 
+import shutil
+from pathlib import Path
+
 import pytest
 from ptx.checked import rewrite
 from ptx.races import CASES, SOURCE, Detector
-from ptx.suite import compile_ptx
+from ptx.suite import HERE, compile_ptx
 from ptx.threads import Concurrent
+from test_rewriting import HEADER, assemble, kernels_of
+
+from ptx import products
 
 
 @pytest.fixture(scope="module")
@@ -28,3 +34,50 @@ def test_each_case_is_judged_right(rewritten, case, inertia):
         assert each.lines <= case.lines
         assert each.threads[:2] != each.threads[2:]
     assert set().union(*(each.lines for each in races)) == case.lines
+
+
+@pytest.mark.parametrize("case", [each for each in CASES if each.finding == "none"], ids=lambda case: case.name)
+def test_results_are_the_same_and_launches_do_not_race_each_other(rewritten, case):
+    detector = Detector(Concurrent(2, 0.5), *rewritten)
+    unchecked = detector.run(case, has_shadow=False)
+    assert detector.run(case) == unchecked == ([], unchecked[1])
+    assert detector.run(case) == unchecked
+
+
+@pytest.mark.parametrize(("options", "architecture"), [("-lineinfo", 90), ("-G", 75), ("-rdc=true", 120)])
+def test_our_programs_assemble(build, tmp_path, options, architecture):
+    linked = "rdc" in options
+    sources = [compile_ptx(HERE / "features.cu", tmp_path / "features.ptx", options)]
+    sources += [compile_ptx(SOURCE, tmp_path / "cases.ptx", options, "-x", "cu")]
+    sources += [Path(shutil.copy(HERE / "idioms.ptx", tmp_path))] * (architecture > 75)
+    for source in sources:
+        flags = ["--races", "--init", "--registers", "32", *["--linked"] * linked]
+        assemble(rewrite(build / "tests/ptx-rewrite", source, *flags)[0], architecture, *["-c"] * linked)
+
+
+def test_the_same_products_are_fused(build, tmp_path):
+    (source := tmp_path / "products.ptx").write_text(products.generate(3, 40))
+    target, _ = rewrite(build / "tests/ptx-rewrite", source, "--races")
+    target.write_text(products.without_careful_arithmetic(target.read_text()))
+    expected = products.fused_factors(assemble(source, 90))
+    assert len(expected) > 40
+    assert products.fused_factors(assemble(target, 90)) == expected
+
+
+@pytest.mark.parametrize(
+    ("code", "is_checked", "reason"),
+    [
+        ("st.u8 [%a], 1;", True, ""),
+        ("multimem.st.global.b32 [%a], 1;", False, "how multimem orders threads is not known"),
+        ("st.shared::cluster.u8 [%a], 1;", True, "a st.shared::cluster.u8 instruction is not checked"),
+        ("call %a, (), prototype;", True, "a call through a pointer is not followed"),
+        ("st.u8 [%a], 1;" * 5000, False, "too many memory instructions"),
+    ],
+    ids=["plain", "unknown", "cluster", "pointer", "long"],
+)
+def test_what_is_not_understood_is_said(build, tmp_path, code, is_checked, reason):
+    kernel = f".entry k(.param .u64 p) {{ .reg .b64 %a; ld.param.u64 %a, [p]; {code} }}"
+    (source := tmp_path / "module.ptx").write_text(HEADER + kernel)
+    described = kernels_of(rewrite(build / "tests/ptx-rewrite", source, "--races")[1])["k"]
+    assert described["checks_races"] == is_checked
+    assert reason in described["race_reason"] and bool(reason) == bool(described["race_reason"])

@@ -1,0 +1,71 @@
+#include "check/races.h"
+
+#include "agent/tracks.h"
+#include "check/layer.h"
+#include "check/transfers.h"
+
+enum {
+    REMEMBERED = 1 << 16
+};
+
+static struct shadow {
+    uint64_t address;
+    bool was_asked_for; // a failure is not tried again at each launch
+} shadows[CAPACITY_contexts];
+
+static struct numbered {
+    uint64_t id;
+    uint32_t serial;
+    bool is_disowned;
+} recent[REMEMBERED];
+
+static uint64_t allocate_shadow(uint32_t context) {
+    RELAXED;
+    CUstream stream = transfers_stream(context);
+    uint64_t address;
+    if (!stream || !ASK(cuMemAlloc_v2, &address, sizeof(struct race_shadow)))
+        return 0;
+    if (ASK(cuMemsetD32Async, address, 0, sizeof(struct race_shadow) / 4, stream) &&
+        ASK(cuStreamSynchronize, stream))
+        return address;
+    (void)ASK(cuMemFree_v2, address);
+    return 0;
+}
+
+static uint64_t shadow_of(uint32_t context) {
+    static pthread_mutex_t allocating = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&allocating);
+    if (context && !shadows[context].was_asked_for)
+        shadows[context] = (struct shadow){allocate_shadow(context), true};
+    uint64_t address = shadows[context].address;
+    pthread_mutex_unlock(&allocating);
+    return address;
+}
+
+void races_supply(const struct ptx_kernel *kernel, struct check_launch *launch, uint32_t context) {
+    static uint64_t serial;
+    uint64_t shadow = launch->reports ? shadow_of(context) : 0;
+    LOCKED;
+    if (!shadow || serial == UINT32_MAX) {
+        races_withhold(kernel, launch);
+        note_loss(LOST_SHADOW);
+        return;
+    }
+    *race_launch_in(kernel, launch) = (struct race_launch){shadow, ++serial};
+    recent[serial % REMEMBERED] = (struct numbered){launch->id, serial};
+}
+
+void races_disown(uint64_t serial) {
+    LOCKED;
+    recent[serial % REMEMBERED] = (struct numbered){0, serial, true};
+}
+
+bool races_launch_id(uint32_t serial, uint64_t *id) {
+    const struct numbered *numbered = &recent[serial % REMEMBERED];
+    *id = numbered->serial == serial ? numbered->id : 0;
+    return numbered->serial != serial || !numbered->is_disowned;
+}
+
+void races_end_context(uint32_t context) {
+    shadows[context] = (struct shadow){0};
+}
