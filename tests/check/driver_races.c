@@ -43,8 +43,3 @@ void run_racing_kernel(CUfunction function, const struct arguments *arguments) {
         reports->count = RACE_TOO_MANY_BLOCKS | RACE_TOO_MANY_BARRIERS;
     __atomic_store_n(&reports->ready, true, __ATOMIC_RELEASE);
 }
-
-__attribute__((weak)) CUresult cuMemsetD32Async(CUdeviceptr to, unsigned value, size_t count, CUstream stream) {
-    memset((void *)to, value, 4 * count);
-    return CUDA_SUCCESS;
-}

@@ -55,23 +55,28 @@ INLINE enum race_kind suspicion(struct race_record earlier, struct race_record m
     return __builtin_expect(is_innocent, true) ? 0 : conflict(earlier, mine, both_write);
 }
 
-// Two readers are kept, since the thread that writes next may be one of them.
-INLINE void enter_read(const struct event *event) {
-    struct race_shadow *shadow = event->shadow;
-    struct race_record mine = event->record,
-                       first = load_record(&shadow->reads[event->cell], event->is_shared);
-    if (!same_place(first, mine) || is_before_barrier(first, mine)) {
-        store_record(&shadow->reads[event->cell], mine, event->is_shared);
-    } else if (!(first.what & MARK)) {
-        if (clocks_differ(first, mine, RACE_CLOCK) && is_plainly_ordered(first, mine)) {
-            store_record(&shadow->reads[event->cell], mine, event->is_shared);
-        } else if (first.who != mine.who) {
-            first.what |= MARK;
-            store_record(&shadow->second_reads[event->cell], mine, event->is_shared);
-            store_record(&shadow->reads[event->cell], first, event->is_shared);
-        }
+// Two readers are kept, since the thread that writes next may be one of them. Returns whether they were there.
+INLINE bool keep_reader(const struct event *event) {
+    struct race_record *place = &event->shadow->reads[event->cell];
+    // One that is out of date costs only a store.
+    struct race_record mine = event->record, first = load_record(place, true);
+    bool is_over = !same_place(first, mine) || is_before_barrier(first, mine);
+    if (!is_over && first.what & MARK)
+        return true;
+    if (is_over || (clocks_differ(first, mine, RACE_CLOCK) && is_plainly_ordered(first, mine))) {
+        store_record(place, mine, event->is_shared);
+    } else if (first.who != mine.who) {
+        first.what |= MARK;
+        store_record(&event->shadow->second_reads[event->cell], mine, event->is_shared);
+        store_record(place, first, event->is_shared);
     }
-    struct race_record write = load_record(&shadow->writes[event->cell], event->is_shared);
+    return false;
+}
+
+INLINE void enter_read(const struct event *event) {
+    // A write that the cache has not seen yet will itself meet those two readers.
+    bool may_be_cached = keep_reader(event) || event->is_shared;
+    struct race_record mine = event->record, write = load_record(&event->shadow->writes[event->cell], may_be_cached);
     if (!same_place(write, mine) || is_before_barrier(write, mine))
         return;
     enum race_kind kind = write.what & MARK ? 0 : suspicion(write, mine, false);

@@ -22,10 +22,10 @@
                      : "=r"((record).key), "=r"((record).who), "=r"((record).when), "=r"((record).what) \
                      : "l"(at))
 
-// A block's own records may come from its multiprocessor's cache.
-INLINE struct race_record load_record(const struct race_record *at, bool is_own) {
+// A block's own records are up to date in its multiprocessor's cache.
+INLINE struct race_record load_record(const struct race_record *at, bool may_be_cached) {
     struct race_record record;
-    if (is_own)
+    if (may_be_cached)
         LOAD_RECORD("", record, at);
     else
         LOAD_RECORD(".volatile", record, at);
