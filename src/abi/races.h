@@ -29,7 +29,7 @@ enum {
 
 enum race_strength {
     RACE_PLAIN,
-    RACE_VOLATILE, // a store
+    RACE_VOLATILE, // a store, or a load whose value decides nothing
     RACE_SIGNAL,   // a volatile store by a thread that has fenced or listened, such as opens a lock
     RACE_BLOCK,    // atomic within its block
     RACE_DEVICE
@@ -83,7 +83,7 @@ struct race_launch {
 enum race_kind {
     RACE_UNORDERED = 1,
     RACE_OUT_OF_SCOPE,   // atomics of two blocks, one of which is atomic only within its own
-    RACE_OF_VOLATILES,   // two writes, neither of them plain
+    RACE_OF_VOLATILES,   // neither is plain, and one is volatile
     RACE_OTHER_BARRIER,  // two threads waited at different barriers
     RACE_SKIPPED_BARRIER // this site was reached with and without the other's barrier before it
 };

@@ -58,8 +58,8 @@ static const char *cure(const struct race_pair_record *pair, bool has_reader) {
     if (pair->kind == RACE_OUT_OF_SCOPE)
         return "use the device-wide atomic, such as atomicAdd for atomicAdd_block.";
     if (pair->kind == RACE_OF_VOLATILES)
-        return "if it matters which value stays, let one thread write, or order the two with a fence and an "
-               "atomic flag or lock.";
+        return "if the order matters, put __syncthreads() between the two; between blocks, __threadfence() "
+               "and an atomic flag or lock.";
     if (memcmp(pair->sides[0].block, pair->sides[1].block, sizeof pair->sides->block) != 0)
         return has_reader
                    ? "blocks run in any order, and __syncthreads() does not join them. Write to a second "
@@ -80,13 +80,12 @@ void explain_race(struct capture *capture, const struct race_pair_record *pair,
     json_t *facts[] = {finding, fact_object(finding, "other")};
     bool has_reader = sides[0]->access == PTX_READ;
     finding_explain(
-        finding, "%s",
+        finding, "%s%s:",
         pair->kind == RACE_OUT_OF_SCOPE
-            ? "Two blocks use the same memory atomically, but an access is atomic only within its own block:"
-        : pair->kind == RACE_OF_VOLATILES
-            ? "Two threads write the same memory, and nothing decides which comes last. `volatile` does not:"
-        : has_reader ? "One thread reads memory that another writes, and nothing decides which comes first:"
-                     : "Two threads write the same memory, and nothing decides which comes last:");
+            ? "Two blocks use the same memory atomically, but an access is atomic only within its own block"
+        : has_reader ? "One thread reads memory that another writes, and nothing decides which comes first"
+                     : "Two threads write the same memory, and nothing decides which comes last",
+        pair->kind == RACE_OF_VOLATILES ? ". `volatile` does not" : "");
     for (int i = 0; i < 2; i++) {
         fact_text(facts[i], "access", "%s", access_of(sides[i]));
         fact_number(facts[i], "size", sides[i]->size);

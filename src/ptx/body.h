@@ -137,7 +137,7 @@ struct statement {
     struct known_range *range;
     struct access *accesses;
     struct watch *watch;
-    bool is_in_carry_chain;
+    bool is_in_carry_chain, is_tested;
     struct segment *segment; // that starts here
     bool ends_segment, is_movable, is_pulled;
     bool is_early;          // it can run at its segment's start

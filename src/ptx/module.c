@@ -1,7 +1,5 @@
 #include "ptx/module.h"
 
-#include <string.h>
-
 #define MAX_VARIABLE_BYTES (UINT64_C(1) << 40)
 
 enum {
@@ -201,12 +199,10 @@ static void read_section(struct module *module, struct lexer *lexer) {
     }
 }
 
-static void read_header(struct module *module, struct lexer *lexer) {
+static void read_header(struct lexer *lexer) {
     if (!accept_word(lexer, ".version"))
         give_up(lexer->arena, "it does not begin as PTX does");
-    struct slice version = advance(lexer);
-    module->can_regroup_warps =
-        version.length > 3 || (version.length == 3 && memcmp(version.start, "6.2", 3) >= 0);
+    advance(lexer);
     if (!accept_word(lexer, ".target"))
         unexpected(lexer);
     do
@@ -219,7 +215,7 @@ static void read_header(struct module *module, struct lexer *lexer) {
 void read_module(struct module *module, struct arena *arena, struct slice text) {
     *module = (struct module){.arena = arena, .text = text};
     struct lexer lexer = lexer_over(arena, text, 1);
-    read_header(module, &lexer);
+    read_header(&lexer);
     module->header_end = lexer.consumed;
     for (struct function **last = &module->functions; lexer.kind != TOKEN_END;) {
         bool is_external = false, is_exported = slice_among(lexer.text, ".visible .weak");

@@ -41,7 +41,6 @@ struct module {
     const struct ptx_options *options;
     struct slice text;
     const char *header_end;
-    bool can_regroup_warps;       // its version of PTX has activemask
     struct function *functions;   // definitions and declarations, in order
     struct table *function_names; // -> struct function: its definition, if there is one
     struct table *variables;      // -> struct variable

@@ -106,7 +106,7 @@ static enum race_strength strength_of(const struct body *body, const struct watc
     // Where something polls, a volatile store may be what it waits for.
     bool may_be_polled = body->outcome->races.effects & EFFECT_POLL || !body->function->is_kernel;
     if (has_modifier(statement, ".volatile"))
-        return watched->is_write && !may_be_polled ? RACE_VOLATILE : RACE_DEVICE;
+        return (watched->is_write || !statement->is_tested) && !may_be_polled ? RACE_VOLATILE : RACE_DEVICE;
     // Code from before the memory model says "atomic" by passing the first-level cache.
     return statement->op != OP_cp && has_modifier(statement, ".cg .cv .wt") ? RACE_DEVICE : RACE_PLAIN;
 }

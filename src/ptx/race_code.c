@@ -29,10 +29,13 @@ static void print_calls(struct body *body, struct buffer *out, const struct watc
                                 races->first_cell);
         bool is_one_cell =
             body->function->is_kernel && access->size <= 1U << body->outcome->races.granules[space];
+        bool is_in_step = space == RACE_SHARED && has_modifier(access->statement, ".volatile");
         print(out, "\tcall __cuwhy_race_%s_%s%s, (%s, %s, %u, %s, %s, %s, %s",
-              watched->is_write ? "write" : "read", space == RACE_SHARED ? "shared" : "global",
-              is_one_cell ? "" : "_cells", races->shadow, races->serial, watched->site, races->state,
-              races->who, form, place);
+              !watched->is_write ? "read"
+              : is_in_step       ? "step"
+                                 : "write",
+              space == RACE_SHARED ? "shared" : "global", is_one_cell ? "" : "_cells", races->shadow,
+              races->serial, watched->site, races->state, races->who, form, place);
         if (watched->is_write)
             print(out, ", %s, %s", words[2 * half], words[2 * half + 1]);
         print(out, ");\n");
@@ -149,19 +152,12 @@ static void print_loan(struct body *body, struct buffer *out, const struct watch
 void print_watch(struct body *body, struct buffer *out, const struct statement *statement, const char *idle) {
     const struct watch *watch = statement->watch;
     if (has_branches(watch)) {
-        // Old code counts on a warp running its volatile accesses in step.
-        bool regroups =
-            body->races->has_volatile && body->module->can_regroup_warps && (watch->accesses || watch->site);
-        const char *lanes = regroups ? temporary(body, 32) : NULL, *done = new_label(body);
-        if (lanes)
-            print(out, "\tactivemask.b32 %s;\n", lanes);
+        const char *done = new_label(body);
         if (idle || statement->guard)
             print(out, "\t@%s%s bra %s;\n", idle || statement->is_guard_negated ? "" : "!",
                   idle ?: statement->guard->reg->name, done);
         print_events(body, out, watch);
         print(out, "%s:\n", done);
-        if (lanes)
-            print(out, "\tbar.warp.sync %s;\n", lanes);
     }
     if (watch)
         print_loan(body, out, watch);

@@ -4,6 +4,10 @@
 
 #include <string.h>
 
+enum {
+    MAX_TEST_DISTANCE = 100 // instructions from a load to a comparison
+};
+
 static const char not_understood[] = "tcgen05 multimem clusterlaunchcontrol";
 static const char without_data[] = "tex tld4 txq suq prefetch prefetchu mbarrier fence applypriority "
                                    "createpolicy tensormap discard";
@@ -39,7 +43,8 @@ static unsigned memory_effects(const struct statement *statement) {
     if (has_modifier(statement, ".acquire .acq_rel") ||
         ((is_strong_load || statement->op == OP_atom) && gives_a_value(statement)))
         effects |= EFFECT_LISTEN;
-    return is_strong_load && statement->block->may_repeat ? effects | EFFECT_POLL : effects;
+    return is_strong_load && statement->block->may_repeat && statement->is_tested ? effects | EFFECT_POLL
+                                                                                  : effects;
 }
 
 static unsigned effects_of(const struct statement *statement) {
@@ -68,7 +73,6 @@ static void watch_instruction(struct body *body, struct statement *statement) {
             body, statement,
             arena_print(body->arena, "a %.*s instruction is not checked", SLICE(statement->opcode)));
     unsigned effects = effects_of(statement);
-    body->races->has_volatile |= has_modifier(statement, ".volatile");
     if (!effects)
         return;
     struct watch *watch = watch_of(body, statement);
@@ -132,6 +136,22 @@ static unsigned watch_call(struct body *body, struct statement *call, uint32_t l
     return hidden;
 }
 
+// Marks the loads whose values a comparison or a vote looks at, as those of flags are.
+// NOLINTNEXTLINE(misc-no-recursion): bounded by `depth`
+static void mark_tested(struct body *body, const struct statement *user, int depth) {
+    EACH_REFERENCE (read, user)
+        for (struct reference *write = read->is_written ? NULL : read->reg->writes; write;
+             write = write->next_write) {
+            struct statement *source = write->statement;
+            spend(body->arena, 1);
+            if (source->is_tested)
+                continue;
+            source->is_tested = true;
+            if (depth && source->op != OP_ld)
+                mark_tested(body, source, depth - 1);
+        }
+}
+
 static uint32_t most_sites(const struct body *body) {
     uint32_t count = 0;
     EACH_STATEMENT (statement, body) {
@@ -169,6 +189,9 @@ void find_effects(struct body *body, uint32_t next_site) {
     uint32_t site_count = most_sites(body);
     summary->granules[RACE_GLOBAL] = summary->granules[RACE_SHARED] = NO_WRITES;
     summary->lowest_site = next_site;
+    EACH_STATEMENT (statement, body)
+        if (statement->op == OP_setp)
+            mark_tested(body, statement, MAX_TEST_DISTANCE);
     EACH_STATEMENT (statement, body) {
         if (statement->kind != STATEMENT_INSTRUCTION || !statement->block->order)
             continue;

@@ -20,7 +20,7 @@ enum effect {
     EFFECT_BARRIER = 32,         // of the whole block
     EFFECT_FREE_BARRIER = 64,    // likewise, but threads may wait at different ones
     EFFECT_HIDDEN_BARRIER = 128, // in a function that does not get the state
-    EFFECT_POLL = 256,           // a volatile load in a loop
+    EFFECT_POLL = 256,           // a volatile load in a loop, whose value is compared
     EFFECT_ANY = 511
 };
 
@@ -77,7 +77,6 @@ struct race_state {
         };
         const char *loaned[7]; // each of 32 bits
     };
-    bool has_volatile;
     uint32_t site_count;
 };
 

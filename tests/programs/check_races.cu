@@ -80,6 +80,19 @@ SCENE(volatile_warp_sum, volatile_warp_sum<<<512, 64>>>(data, out)) {
         out[blockIdx.x] = tile[0];
 }
 
+SCENE(volatile_warp_scan, volatile_warp_scan<<<512, 128>>>(data, out)) {
+    __shared__ volatile int tile[128];
+    int sum = 0;
+    for (int round = 0; round < data[3]; round++) {
+        tile[T] = data[T + round] * (blockIdx.x + 1);
+        for (int distance = 1; distance < 32; distance *= 2)
+            if (T % 32 >= distance)
+                tile[T] += tile[T - distance];
+        sum += tile[T | 31];
+    }
+    out[G] = sum;
+}
+
 SCENE(products, products<<<64, 64>>>(data, out)) {
     __shared__ float tile[64];
     float first = data[T] * 0.37f, second = data[T + 64] * 1.7f, product = first * second;

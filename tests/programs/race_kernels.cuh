@@ -239,6 +239,18 @@ CASE(volatile_writers, 2, 1, volatiles) {
     *(volatile int *)&data[SUM] = blockIdx.x + 1; // volatile_writers
 }
 
+CASE(volatile_tile, 1, 64, volatiles) {
+    __shared__ volatile int tile[64];
+    tile[T] = data[T];     // volatile_tile
+    out[T] = tile[63 - T]; // volatile_tile
+}
+
+CASE(volatile_early_exit, 3, 1, none) {
+    volatile int *found = &data[FLAG];
+    if (*found == 0 && blockIdx.x == 1)
+        *found = 5;
+}
+
 CASE(named_barrier, 1, 96, none) {
     TILE;
     if (T < 32) {

@@ -108,9 +108,7 @@ class Lane(Thread):
 
     def execute(self, frame, words, kinds, operands):
         name = words[0]
-        if name == "activemask":
-            frame[operands[0]] = 1 << self.names["%laneid"]
-        elif name == "isspacep":
+        if name == "isspacep":
             window = self.value(frame, operands[1]) >> 32 << 32
             is_global = window not in WINDOWS.values()
             frame[operands[0]] = int(is_global if words[1] == "global" else window == WINDOWS[words[1]])

@@ -75,6 +75,14 @@ APART void __cuwhy_race_write_shared(THREAD, uint32_t form, uint32_t address, ui
         write_value(shared_event(SAME_THREAD, FORM, address, first_cell), state, FORM, VALUE_OF(0));
 }
 
+APART void __cuwhy_race_step_shared(THREAD, uint32_t form, uint32_t address, uint32_t first_cell,
+                                    uint64_t low, uint64_t high) {
+    struct event event = shared_event(SAME_THREAD, FORM, address, first_cell);
+    event.is_in_step = true;
+    if (!(state & RACE_IS_OFF))
+        write_value(event, state, FORM, VALUE_OF(0));
+}
+
 APART void __cuwhy_race_write_global(THREAD, uint32_t form, uint64_t address, uint64_t low, uint64_t high) {
     if (state & RACE_IS_OFF)
         return;
@@ -105,6 +113,12 @@ void __cuwhy_race_write_shared_cells(THREAD, uint32_t form, uint32_t address, ui
                                      uint64_t low, uint64_t high) {
     EACH_CELL(offset)
     __cuwhy_race_write_shared(SAME_THREAD, form, address + offset, first_cell, REST_OF_VALUE(offset));
+}
+
+void __cuwhy_race_step_shared_cells(THREAD, uint32_t form, uint32_t address, uint32_t first_cell,
+                                    uint64_t low, uint64_t high) {
+    EACH_CELL(offset)
+    __cuwhy_race_step_shared(SAME_THREAD, form, address + offset, first_cell, REST_OF_VALUE(offset));
 }
 
 void __cuwhy_race_write_global_cells(THREAD, uint32_t form, uint64_t address, uint64_t low, uint64_t high) {

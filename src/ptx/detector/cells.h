@@ -5,10 +5,6 @@
 #include "ptx/detector/order.h"
 #include "ptx/detector/report.h"
 
-enum {
-    PATIENCE = 4 // loads of a record that another thread is about to store
-};
-
 // What is known of a pair of accesses, above its `enum race_kind`.
 enum {
     KIND = 7,
@@ -24,6 +20,9 @@ struct event {
     uint64_t address;
     struct race_record record;
     bool is_shared;
+    // The assembler lets a warp's lanes part at an atomic or a volatile load, which old code that runs them
+    // in step through volatile shared memory does not survive. Its writes do without.
+    bool is_in_step;
 };
 
 // For a conflict that no barrier orders. `writer` is the write's, if the other access is a read.
@@ -50,12 +49,15 @@ INLINE void judge(const struct event *event, struct race_record earlier, uint32_
                        event->address, writer, event->record.who, earlier.who, earlier.when, earlier.what);
 }
 
-INLINE enum race_kind suspicion(struct race_record earlier, struct race_record mine, bool both_write) {
-    bool is_innocent = !same_place(earlier, mine) || is_plainly_ordered(earlier, mine);
-    return __builtin_expect(is_innocent, true) ? 0 : conflict(earlier, mine, both_write);
+INLINE enum race_kind suspicion(struct race_record earlier, bool earlier_wrote, struct race_record mine,
+                                bool i_write) {
+    if (__builtin_expect(!same_place(earlier, mine) || is_plainly_ordered(earlier, mine), true))
+        return 0;
+    return earlier_wrote ? conflict(earlier, mine, i_write) : conflict(mine, earlier, false);
 }
 
-// Two readers are kept, since the thread that writes next may be one of them. Returns whether they were there.
+// Two readers are kept, since the thread that writes next may be one of them. Returns whether they were
+// there.
 INLINE bool keep_reader(const struct event *event) {
     struct race_record *place = &event->shadow->reads[event->cell];
     // One that is out of date costs only a store.
@@ -76,10 +78,11 @@ INLINE bool keep_reader(const struct event *event) {
 INLINE void enter_read(const struct event *event) {
     // A write that the cache has not seen yet will itself meet those two readers.
     bool may_be_cached = keep_reader(event) || event->is_shared;
-    struct race_record mine = event->record, write = load_record(&event->shadow->writes[event->cell], may_be_cached);
+    struct race_record mine = event->record,
+                       write = load_record(&event->shadow->writes[event->cell], may_be_cached);
     if (!same_place(write, mine) || is_before_barrier(write, mine))
         return;
-    enum race_kind kind = write.what & MARK ? 0 : suspicion(write, mine, false);
+    enum race_kind kind = write.what & MARK ? 0 : suspicion(write, true, mine, false);
     if (kind)
         judge(event, write, kind | ONE_READ, writer_of(write));
 }
@@ -87,7 +90,8 @@ INLINE void enter_read(const struct event *event) {
 // Stores the write's record, and returns the one before it.
 INLINE struct race_record replace_write(struct event *event, uint64_t writer) {
     struct race_record *place = &event->shadow->writes[event->cell], *mine = &event->record;
-    uint64_t last = exchange(&event->shadow->last_writers[event->cell], writer);
+    uint64_t *last_writer = &event->shadow->last_writers[event->cell];
+    uint64_t last = event->is_in_step ? replace_cached(last_writer, writer) : exchange(last_writer, writer);
     if ((last ^ writer) >> KEY_SHIFT) {
         store_record(place, *mine, event->is_shared);
         return (struct race_record){~mine->key};
@@ -100,17 +104,19 @@ INLINE struct race_record replace_write(struct event *event, uint64_t writer) {
         mine->what = (mine->what & ~MARK) | (earlier.what & MARK);
     else if (repeats)
         mine->what |= MARK;
-    uint32_t tries =
-        !repeats && !(last & writer & WRITER_IS_STRONG) && writer_of(earlier) != last ? PATIENCE : 0;
+    uint32_t must_wait =
+        !event->is_in_step && !repeats && !(last & writer & WRITER_IS_STRONG) && writer_of(earlier) != last;
     // The other writer may be a lane of this warp, so those that need not wait go first.
-    if (!tries)
+    if (!must_wait)
         store_record(place, *mine, event->is_shared);
-    __asm__ volatile("" : "+r"(tries)); // or the compiler would make one branch of the two
-    if (tries) {
-#pragma nounroll
-        do
+    if (event->is_in_step)
+        return earlier;
+    __asm__ volatile("" : "+r"(must_wait)); // or the compiler would make one branch of the two
+    if (must_wait) {
+        // Twice, and not in a loop, where the warp's other lanes would be let go.
+        earlier = load_record(place, false);
+        if (writer_of(earlier) != last)
             earlier = load_record(place, false);
-        while (writer_of(earlier) != last && --tries);
         store_record(place, *mine, event->is_shared);
     }
     return earlier;
@@ -119,15 +125,15 @@ INLINE struct race_record replace_write(struct event *event, uint64_t writer) {
 INLINE void enter_write(struct event *event) {
     uint64_t writer = writer_of(event->record);
     struct race_record other = replace_write(event, writer);
-    uint32_t facts = suspicion(other, event->record, true);
+    uint32_t facts = suspicion(other, true, event->record, true);
     if (!facts && !(event->record.what & MARK)) {
         other = load_record(&event->shadow->reads[event->cell], event->is_shared);
-        facts = suspicion(other, event->record, false);
+        facts = suspicion(other, false, event->record, true);
         // A barrier that has ended the first read has ended the second too, if that is the block's own.
         bool is_over = event->is_shared && clocks_differ(other, event->record, RACE_BARRIERS);
         if (!facts && other.what & MARK && same_place(other, event->record) && !is_over) {
             other = load_record(&event->shadow->second_reads[event->cell], event->is_shared);
-            facts = suspicion(other, event->record, false);
+            facts = suspicion(other, false, event->record, true);
         }
         facts |= ONE_READ;
     }

@@ -67,6 +67,12 @@ INLINE uint32_t load_word(const uint32_t *at) {
     return value;
 }
 
+INLINE uint32_t load_cached_word(const uint32_t *at) {
+    uint32_t value;
+    __asm__ volatile("ld.global.u32 %0, [%1];" : "=r"(value) : "l"(at));
+    return value;
+}
+
 INLINE void store_word(uint32_t *at, uint32_t value) {
     __asm__ volatile("st.volatile.global.u32 [%0], %1;" ::"l"(at), "r"(value));
 }
@@ -74,6 +80,12 @@ INLINE void store_word(uint32_t *at, uint32_t value) {
 INLINE uint64_t exchange(uint64_t *at, uint64_t value) {
     __asm__ volatile("atom.global.exch.b64 %0, [%1], %0;" : "+l"(value) : "l"(at));
     return value;
+}
+
+INLINE uint64_t replace_cached(uint64_t *at, uint64_t value) {
+    uint64_t old;
+    __asm__ volatile("ld.global.u64 %0, [%1]; st.global.u64 [%1], %2;" : "=&l"(old) : "l"(at), "l"(value));
+    return old;
 }
 
 INLINE void raise_to(uint64_t *at, uint64_t value) {

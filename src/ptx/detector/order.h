@@ -15,18 +15,25 @@ INLINE bool is_plainly_ordered(struct race_record earlier, struct race_record mi
            (same_warp(earlier, mine) && warp_has_met);
 }
 
-// What they would be if nothing ordered them, or 0. One of them is a write.
-INLINE enum race_kind conflict(struct race_record earlier, struct race_record mine, bool both_write) {
-    uint32_t one = strength_of(earlier), other = strength_of(mine);
-    if (both_write && !((earlier.when | mine.when) & IS_OPAQUE) && !((earlier.what ^ mine.what) & VALUE))
+INLINE bool is_volatile(uint32_t strength) {
+    return strength == RACE_VOLATILE || strength == RACE_SIGNAL;
+}
+
+// What a write and another access would be if nothing ordered them, or 0.
+INLINE enum race_kind conflict(struct race_record write, struct race_record access, bool both_write) {
+    uint32_t one = strength_of(write), other = strength_of(access);
+    if (both_write && !((write.when | access.when) & IS_OPAQUE) && !((write.what ^ access.what) & VALUE))
+        return 0;
+    // Such code counts on the lanes running in step.
+    if (is_volatile(one) && same_warp(write, access) && (!both_write || other != RACE_PLAIN))
         return 0;
     if (one == RACE_PLAIN || other == RACE_PLAIN)
         return RACE_UNORDERED;
-    if (!same_block(earlier, mine) && (one == RACE_BLOCK || other == RACE_BLOCK))
+    if (!same_block(write, access) && (one == RACE_BLOCK || other == RACE_BLOCK))
         return RACE_OUT_OF_SCOPE;
-    bool is_data =
-        one == RACE_VOLATILE || other == RACE_VOLATILE || (one == RACE_SIGNAL && other == RACE_SIGNAL);
-    return both_write && is_data && !same_warp(earlier, mine) ? RACE_OF_VOLATILES : 0;
+    bool is_data = (is_volatile(one) && is_volatile(other)) ||
+                   (both_write && (one == RACE_VOLATILE || other == RACE_VOLATILE));
+    return is_data && !same_warp(write, access) ? RACE_OF_VOLATILES : 0;
 }
 
 INLINE uint64_t *warp_fence(struct race_shadow *shadow, uint32_t who) {

@@ -4,7 +4,7 @@
 #include "ptx/detector/gpu.h"
 
 INLINE bool has_reported_enough(uint32_t site) {
-    return load_word(&module_counts()[site]) >= RACE_COUNT_LIMIT;
+    return load_cached_word(&module_counts()[site]) >= RACE_COUNT_LIMIT;
 }
 
 INLINE void wake_host(struct race_report *reports) {
