@@ -37,6 +37,7 @@ def benchmarks(options: argparse.Namespace) -> list[Benchmark]:
         Benchmark("host_memory"),
         Benchmark("doctor", [f"{toolkit}/lib64"], ["cuobjdump"]),
         Benchmark("memtest", [], ["a GPU"], "cuda_memtest", ["--peer", shutil.which("cuda_memtest") or ""]),
+        Benchmark("races", [str(options.programs)], ["a GPU", "compute-sanitizer", "--programs"]),
         Benchmark("slices", needs=["a GPU"]),
         Benchmark("score", [str(options.suites)], ["a GPU", "compute-sanitizer", "--suites"]),
     ]

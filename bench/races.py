@@ -34,6 +34,8 @@ def main() -> None:
         for row in [line.split("\t") for line in options.programs.read_text().splitlines()]:
             ratios.append(run.show(row[0].split()[0], *(figure(side, row, options) for side in sides)))
     finished = [pair for pair in ratios if not math.isnan(sum(pair))]
+    if not finished:
+        raise SystemExit("no program ran to its end on all three sides")
     own, peer = (statistics.geometric_mean(column) for column in zip(*finished, strict=True))
     print(f"geometric mean of {len(finished)}: cuwhy {own:.1f}x, racecheck {peer:.1f}x, ratio {peer / own:.1f}")
 

@@ -51,6 +51,7 @@ function(programs_for_check)
     gpu_program(check/${name} tests/programs/check_${name}.cu ${flags} -L${CMAKE_BINARY_DIR}/stub -lcuda)
     add_dependencies(program-check-${name} driver-stub)
   endforeach()
+  gpu_program(check/sort tests/programs/check_sort.cu ${flags})
   gpu_program(check/races tests/programs/check_races.cu ${flags})
   gpu_program(check/linked tests/programs/check_linked.cu ${flags} -rdc=true
               ${CMAKE_SOURCE_DIR}/tests/programs/check_linked_part.cu)

@@ -66,7 +66,8 @@ static void print_access(struct body *body, struct buffer *out, const struct wat
     if (statement->op == OP_st)
         pack_value(body, out, watched->access, words);
     else if (statement->op == OP_cp && watched->is_write) // copies from one place store the same
-        words[0] = words[1] = address_of(body, out, &statement->operands[1]);
+        words[0] = words[1] = calculate(body, out, 64, "mul.lo.u64", "%s, 0x9e3779b97f4a7c15",
+                                        address_of(body, out, &statement->operands[1]));
     for (int space = 0; space < 2; space++) {
         if (!watched->may_be[space])
             continue;

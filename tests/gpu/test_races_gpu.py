@@ -47,3 +47,8 @@ def test_graphs_threads_and_bounds(cuwhy, program):
     assert_facts(far_apart, {**reader, "access": "read", "allocation.offset": 20})
     writer = {"line": marked_line("check_races.cu", "WRITER"), "block": "1,2,3", "thread": "3,2,1"}
     assert_facts(far_apart["other"], {**writer, "access": "write"})
+
+
+def test_blocks_that_wait_for_each_other_still_end(cuwhy, build):
+    result = cuwhy("check", "--races", "--require-exact", build / "programs/check/sort")
+    assert (result.status, result.findings, result.out) == (0, [], "sorted\n")

@@ -245,6 +245,16 @@ CASE(volatile_tile, 1, 64, volatiles) {
     out[T] = tile[63 - T]; // volatile_tile
 }
 
+CASE(volatile_then_plain_in_warp, 1, 32, none) {
+    TILE;
+    tile[T] = data[T];
+    __syncwarp();
+    int zero = ((volatile int *)tile)[T ^ 1] >> 20;
+    tile[T] = zero + 1;
+    __syncwarp();
+    out[T] = tile[T ^ 2];
+}
+
 CASE(volatile_early_exit, 3, 1, none) {
     volatile int *found = &data[FLAG];
     if (*found == 0 && blockIdx.x == 1)

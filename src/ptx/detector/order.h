@@ -25,7 +25,7 @@ INLINE enum race_kind conflict(struct race_record write, struct race_record acce
     if (both_write && !((write.when | access.when) & IS_OPAQUE) && !((write.what ^ access.what) & VALUE))
         return 0;
     // Such code counts on the lanes running in step.
-    if (is_volatile(one) && same_warp(write, access) && (!both_write || other != RACE_PLAIN))
+    if ((is_volatile(one) || is_volatile(other)) && same_warp(write, access))
         return 0;
     if (one == RACE_PLAIN || other == RACE_PLAIN)
         return RACE_UNORDERED;
@@ -33,7 +33,7 @@ INLINE enum race_kind conflict(struct race_record write, struct race_record acce
         return RACE_OUT_OF_SCOPE;
     bool is_data = (is_volatile(one) && is_volatile(other)) ||
                    (both_write && (one == RACE_VOLATILE || other == RACE_VOLATILE));
-    return is_data && !same_warp(write, access) ? RACE_OF_VOLATILES : 0;
+    return is_data ? RACE_OF_VOLATILES : 0;
 }
 
 INLINE uint64_t *warp_fence(struct race_shadow *shadow, uint32_t who) {
