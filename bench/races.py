@@ -1,6 +1,6 @@
 """The cost of `cuwhy check --races`, beside the native run and compute-sanitizer's racecheck.
 
-The list is as for run.py's --programs. Give the programs little work: racecheck can take thousands of times longer.
+The list is as for run.py's --programs. Give the programs little work, for racecheck is slow.
 """
 
 import argparse
@@ -37,7 +37,9 @@ def main() -> None:
     if not finished:
         raise SystemExit("no program ran to its end on all three sides")
     own, peer = (statistics.geometric_mean(column) for column in zip(*finished, strict=True))
-    print(f"geometric mean of {len(finished)}: cuwhy {own:.1f}x, racecheck {peer:.1f}x, ratio {peer / own:.1f}")
+    print(
+        f"geometric mean of {len(finished)}: cuwhy {own:.1f}x, racecheck {peer:.1f}x, ratio {peer / own:.1f}"
+    )
 
 
 if __name__ == "__main__":

@@ -17,7 +17,7 @@ static void print_calls(struct body *body, struct buffer *out, const struct watc
                         int space, const char *address, const char *const words[4]) {
     const struct race_state *races = body->races;
     const struct access *access = watched->access;
-    for (size_t half = 0; half * 16 < access->size; half++) {
+    for (size_t half = 0; half < (access->size > 16 ? 2 : 1); half++) {
         union race_form own = {.bytes = watched->bytes >> 16 * half,
                                .strength = watched->strength,
                                .is_opaque = watched->is_write && access->statement->op != OP_st &&

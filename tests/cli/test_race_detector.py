@@ -36,7 +36,9 @@ def test_each_case_is_judged_right(rewritten, case, inertia):
     assert set().union(*(each.lines for each in races)) == case.lines
 
 
-@pytest.mark.parametrize("case", [each for each in CASES if each.finding == "none"], ids=lambda case: case.name)
+@pytest.mark.parametrize(
+    "case", [each for each in CASES if each.finding == "none"], ids=lambda case: case.name
+)
 def test_results_are_the_same_and_launches_do_not_race_each_other(rewritten, case):
     detector = Detector(Concurrent(2, 0.5), *rewritten)
     unchecked = detector.run(case, has_shadow=False)

@@ -35,7 +35,9 @@ def test_the_other_kinds(check, index, kind, status, words):
 
 
 def test_each_launch_and_each_replay_has_a_new_serial(check):
-    result = check("alloc:a:40 poke:a:0 graph:a:0 replay replay poke:a:0 replay", "--races", "--require-exact")
+    result = check(
+        "alloc:a:40 poke:a:0 graph:a:0 replay replay poke:a:0 replay", "--races", "--require-exact"
+    )
     assert result.out.split()[1::2] == ["1", "2", "3", "4", "5"]
     assert (result.status, result.findings) == (0, [])
     assert [each["races"] for each in result.report["coverage"]["kernels"]] == ["checked"]
@@ -51,7 +53,9 @@ def test_what_was_not_checked_is_said(check):
     assert (result.status, result.findings) == (1, [])
     assert sum("not checked for races" in each for each in result.report["coverage"]["gaps"]) == 3
     closed = check("alloc:a:40 poke:a:0", "--races", code="load:closed.cubin")
-    assert "1 kernel was not checked for races (poke): its code came without PTX" in " ".join(closed.err.split())
+    assert "1 kernel was not checked for races (poke): its code came without PTX" in " ".join(
+        closed.err.split()
+    )
 
 
 def test_a_race_can_be_suppressed_by_either_line(check, tmp_path):

@@ -7,7 +7,8 @@ from expectations import assert_facts, marked_line
 from ptx.races import CASES
 
 HEALTHY = [each.name for each in CASES if each.finding == "none"]
-HEALTHY += "grid_sync library_code asynchronous_copies volatile_warp_sum volatile_warp_scan products many_words replayed".split()
+HEALTHY += "grid_sync library_code asynchronous_copies volatile_warp_sum".split()
+HEALTHY += "volatile_warp_scan products many_words replayed".split()
 
 
 @pytest.fixture
@@ -17,7 +18,9 @@ def program(build):
 
 @pytest.mark.parametrize("options", ["--races", "--races --init"])
 def test_healthy_kernels_are_quiet_and_give_the_same(cuwhy, program, options):
-    native = subprocess.run([program, *HEALTHY], capture_output=True, text=True, check=True, timeout=60).stdout
+    native = subprocess.run(
+        [program, *HEALTHY], capture_output=True, text=True, check=True, timeout=60
+    ).stdout
     result = cuwhy("check", *options.split(), program, *HEALTHY * 5)
     assert (result.status, result.findings, result.report["coverage"]["gaps"]) == (0, [], [])
     assert result.out.splitlines() == native.splitlines() * 5
@@ -38,7 +41,9 @@ def test_each_fault_is_found_in_one_launch(cuwhy, program):
 
 
 def test_graphs_threads_and_bounds(cuwhy, program):
-    result = cuwhy("check", "--races", program, "race_in_graph", "race_in_three_dimensions", "race_out_of_bounds")
+    result = cuwhy(
+        "check", "--races", program, "race_in_graph", "race_in_three_dimensions", "race_out_of_bounds"
+    )
     outside, in_graph, far_apart, beside = result.findings
     assert_facts(outside, {"class": "illegal-address", "kernel": "race_out_of_bounds"})
     assert_facts(beside, {"class": "race", "kernel": "race_out_of_bounds", "line": outside["line"]})

@@ -6,7 +6,9 @@
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     struct ptx_result result;
     if (!ptx_rewrite((const char *)data, size,
-                     &(struct ptx_options){.wants_slices = size % 4 == 0, .wants_init = size % 4 == 1, .wants_races = size % 4 == 2 || size % 8 == 1},
+                     &(struct ptx_options){.wants_slices = size % 4 == 0,
+                                           .wants_init = size % 4 == 1,
+                                           .wants_races = size % 4 == 2 || size % 8 == 1},
                      &result))
         return 0;
     if (!ptx_description_valid(result.description, result.description->bytes))

@@ -50,7 +50,9 @@ class Detector:
         for address, data in zip(self.arrays, (INPUT, bytes(1024)), strict=True):
             self.machine.write(address, data)
         extra = pack("QQQ", self.reports, 0, self.serial) + pack("qq", *UNKNOWN) * len(kernel["pointers"])
-        extra = extra.ljust(kernel["launch_bytes"] - 16, b"\0") + pack("QQ", self.shadow * has_shadow, self.serial)
+        extra = extra.ljust(kernel["launch_bytes"] - 16, b"\0") + pack(
+            "QQ", self.shadow * has_shadow, self.serial
+        )
         arguments = [pack("Q", each) for each in self.arrays]
         self.machine.launch(self.module, case.name, case.blocks, case.threads, 0, [*arguments, extra])
         return self.races(), [self.machine.read(each, 1024) for each in self.arrays]

@@ -5,7 +5,7 @@ import random
 from collections import Counter
 
 from ptx.instructions import encode, width
-from ptx.interpreter import WINDOWS, Interpreter, Memory, Thread
+from ptx.interpreter import WINDOWS, Interpreter, Thread
 
 ATOMICS = {
     "exch": lambda old, value: value,
@@ -104,7 +104,9 @@ class Lane(Thread):
         self.waits_for = ("warp", mask << self.names["%tid.x"] // 32 * 32)
         yield
         if "bfly" in words:
-            frame[operands[0].split("|")[0]] = self.offers[self.names["%laneid"] ^ self.value(frame, operands[2])]
+            frame[operands[0].split("|")[0]] = self.offers[
+                self.names["%laneid"] ^ self.value(frame, operands[2])
+            ]
 
     def execute(self, frame, words, kinds, operands):
         name = words[0]
@@ -116,7 +118,9 @@ class Lane(Thread):
             size, space = width(kinds[0]) // 8, "shared" if "shared" in words else None
             view = self.view(self.address(frame, operands[-2], space), size, size)
             old = int.from_bytes(view, "little")
-            view[:] = operation(old, encode(self.value(frame, operands[-1]), kinds[0])).to_bytes(size, "little")
+            view[:] = operation(old, encode(self.value(frame, operands[-1]), kinds[0])).to_bytes(
+                size, "little"
+            )
             if name == "atom":
                 frame[operands[0]] = old
         elif name != "fence":
