@@ -93,16 +93,41 @@ static bool inherit_all(const struct module *module, const struct function *func
         is_news |= inherit(slicing, definition(module, *callee), false);
     EACH_POINTER (struct function, callee, slicing->called_in_loops)
         is_news |= inherit(slicing, *callee, true);
+    bool has_target = false;
     for (const struct function *any = module->functions; any && slicing->calls_pointer; any = any->next) {
         spend(module->arena, 1);
-        if (any->slicing && any->is_pinned && !any->is_kernel)
+        if (any->slicing && any->is_pinned && !any->is_kernel) {
             is_news |= inherit(slicing, any, true);
+            has_target = true;
+        }
     }
-    if (slicing->calls_pointer && module->options->linked_with_checked_units && !slicing->obstacle) {
+    bool may_leave = module->options->linked_with_checked_units || !has_target;
+    if (slicing->calls_pointer && may_leave && !slicing->obstacle) {
         slicing->obstacle = "it calls through a pointer, perhaps into another unit";
         return true;
     }
     return is_news;
+}
+
+static bool learn_finite(const struct module *module, const struct function *function) {
+    struct slicing *slicing = function->slicing;
+    if (slicing->is_finite)
+        return false;
+    spend(module->arena, 1 + function->callees.length / sizeof(struct function *));
+    EACH_POINTER (struct function, callee, function->callees) {
+        const struct slicing *called = definition(module, *callee)->slicing;
+        if (called->reads_position && !called->is_finite)
+            return false;
+    }
+    return slicing->is_finite = true;
+}
+
+// The position would make each level's frame larger, so a stack that sufficed might overflow.
+static void leave_recursion(struct function *function) {
+    if (function->slicing->is_finite)
+        return;
+    function->is_pinned |= !function->is_kernel;
+    function->slicing->obstacle = "it reads its block's index in a recursive function";
 }
 
 static void describe(struct describer *describer, struct function *kernel) {
@@ -174,16 +199,26 @@ static void print_function(const struct module *module, const struct function *h
     for (struct function *each = (module)->functions; each; (each) = (each)->next)
 // NOLINTEND(bugprone-macro-parentheses)
 
+// Until no function learns any more.
+static void teach_all(const struct module *module,
+                      bool (*learn)(const struct module *, const struct function *)) {
+    for (bool is_news = true; is_news;) {
+        is_news = false;
+        EACH_FUNCTION(function, module)
+        is_news |= function->slicing && learn(module, function);
+    }
+}
+
 void slice_module(struct describer *describer, struct arena *scratch, struct buffer *out) {
     struct module *module = describer->module;
     EACH_FUNCTION(function, module)
     if (function == definition(module, function))
         study(module, scratch, function);
-    for (bool is_news = true; is_news;) {
-        is_news = false;
-        EACH_FUNCTION(function, module)
-        is_news |= function->slicing && inherit_all(module, function);
-    }
+    teach_all(module, inherit_all);
+    teach_all(module, learn_finite);
+    EACH_FUNCTION(function, module)
+    if (function->slicing)
+        leave_recursion(function);
     EACH_FUNCTION(function, module)
     if (function->slicing && function->is_kernel && function->body.start)
         describe(describer, function);

@@ -10,6 +10,7 @@ struct slicing {
     bool reads_position;  // %ctaid or %nctaid
     bool polls;           // it uses a value that another block may change while it runs
     bool calls_pointer;
+    bool is_finite;                // it hands the position to no function that is recursive
     struct buffer called_in_loops; // of struct function *
 };
 

@@ -2,6 +2,7 @@
 
 import itertools
 import random
+import re
 import subprocess
 
 import pytest
@@ -10,6 +11,7 @@ from ptx.interpreter import WINDOWS, Interpreter, Memory, Thread
 from ptx.suite import HERE, compile_ptx, toolkit
 
 REASONS = {"cut": "", "wait": "may wait", "grid": "", "pointer": "through a pointer", "clusters": "clusters"}
+REASONS["recursion"] = "recursive"
 MODULE = """.version 7.0
 .target sm_75
 .address_size 64
@@ -67,6 +69,28 @@ def test_linked_functions_keep_their_parameters(build, tmp_path):
     reasons = {kernel["name"]: kernel["reason"] for kernel in description["kernels"]}
     assert "linked" in reasons["cut_calls"] and reasons["cut_retries"] == ""
     assemble(target, 75, "-c")
+
+
+@pytest.mark.parametrize(("target", "reason"), [("", "another unit"), ("__device__ F own = twice;", "")])
+def test_pointer_that_must_lead_elsewhere(build, tmp_path, target, reason):
+    """What it leads to might read the part's blockIdx."""
+    (tmp_path / "pointer.cu").write_text(
+        f"typedef int (*F)(int); static __device__ int twice(int x) {{ return 2 * x; }} {target}\n"
+        "__global__ void apply(F f, int *data) { data[blockIdx.x] = f(1); }"
+    )
+    source = compile_ptx(tmp_path / "pointer.cu", tmp_path / "pointer.ptx")
+    (kernel,) = rewrite(build / "tests/ptx-rewrite", source, "--slices")[1]["kernels"]
+    assert reason in kernel["reason"] and (kernel["coverage"] == "exact") == (not reason)
+
+
+def test_recursive_function_keeps_its_frame(build, tmp_path):
+    source = compile_ptx(HERE / "../slices/idioms.cu", tmp_path / "idioms.ptx", "-arch=sm_90")
+    frames = []
+    for text in source, rewrite(build / "tests/ptx-rewrite", source, "--slices")[0]:
+        command = [toolkit() / "bin/ptxas", "-arch=sm_90", "-v", text, "-o", tmp_path / "cubin"]
+        log = subprocess.run(command, check=True, timeout=300, capture_output=True, text=True).stderr
+        frames.append(re.findall(r"_Z4walki\s+(\d+) bytes stack frame", log))
+    assert frames[0] == frames[1] != []
 
 
 class Gated(Thread):

@@ -23,6 +23,22 @@ __device__ __noinline__ int block_y(int) {
 
 __device__ int (*volatile pointer)(int) = block_y;
 
+__device__ __noinline__ int walk(int depth) {
+    return depth < 2 ? blockIdx.x : walk(depth - 1) * walk(depth - 2);
+}
+
+__device__ __noinline__ int fibonacci(int n) {
+    return n < 2 ? n : fibonacci(n - 1) + fibonacci(n - 2);
+}
+
+KERNEL(recursion_with_index) {
+    *data = walk(count);
+}
+
+KERNEL(cut_recurses) {
+    data[blockIdx.x] = fibonacci(count);
+}
+
 KERNEL(cut_calls) {
     data[through(count)] = gridDim.z;
 }
