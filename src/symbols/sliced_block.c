@@ -7,7 +7,8 @@
 // NULL if none has begun, or the launch is over.
 static const struct slice_log *running_part(const struct capture *capture, const struct series_record *row) {
     const struct slice_log *last = NULL;
-    for (uint64_t i = 0; i < LOGS_PER_SERIES && i <= row->queued; i++) {
+    // A part whose own launch call told of the fault is not counted, and leaves the series open.
+    for (uint64_t i = 0; i < LOGS_PER_SERIES && i < (uint64_t)row->queued + !!row->is_open; i++) {
         const struct slice_log *log = ROW(capture, slice_logs, row->first_log + i);
         if (!log->began)
             break;

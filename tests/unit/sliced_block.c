@@ -36,9 +36,18 @@ static void whole_launch_keeps_its_block(void **state UNUSED) {
     assert_true(fault.block[0] == 5 && fault.grid[0] == 190000 && !fault.block_is_unknown);
 }
 
+static void log_of_an_earlier_series_is_not_read(void **state UNUSED) {
+    logs[2] = (struct slice_log){30, 280663, 1};
+    logs[3] = (struct slice_log){4, 1000, 190000};
+    assert_int_equal(restored(190000, 5).block[0], 5);
+    series->is_open = true;
+    assert_int_equal(restored(190000, 5).block[1], 1005 / 67);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(block_and_grid_are_the_programs),
                                        cmocka_unit_test(doubt_takes_the_block_away),
-                                       cmocka_unit_test(whole_launch_keeps_its_block)};
+                                       cmocka_unit_test(whole_launch_keeps_its_block),
+                                       cmocka_unit_test(log_of_an_earlier_series_is_not_read)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
