@@ -138,7 +138,6 @@ static CUresult launch_on_track(struct call *call, const struct launch_record *l
 
 __attribute__((noinline)) CUresult track_launch(struct call *call, const struct launch_record *launch,
                                                 uint64_t stream) {
-    CHECKING(if (slicing_skips_timing() && !wants_marks(launch)) return forward(call));
     size_t index = launch->context ? choose_track(launch->context, launch->stream) : 0;
     if (!index) {
         __atomic_add_fetch(&recording->watch->unmarked, 1, __ATOMIC_RELAXED);

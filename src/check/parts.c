@@ -1,5 +1,7 @@
 #include "check/parts.h"
 
+#include "agent/fault.h"
+#include "agent/timings.h"
 #include "agent/watcher.h"
 #include "check/forecasts.h"
 #include "check/layer.h"
@@ -13,7 +15,17 @@ enum {
     BYTES_PER_PLACE = 4096 // of arguments, in the queue
 };
 
-#define PATIENCE_SECONDS 2.0
+// In seconds. While no part runs, a long slice is no reason for a long wait.
+#define PATIENCE 2.0
+#define LONGEST_IDLE_SLICE 1.0
+
+// The series that last got no further. They are not waited for again until they do.
+static struct stall {
+    uint64_t horizon;
+    uint32_t left;
+} stalls[CAPACITY_contexts];
+
+static uint64_t last_finished;
 
 static uint32_t least(double one, double other) {
     return (uint32_t)(one < other ? one : other);
@@ -28,20 +40,46 @@ static uint32_t weight_of(const struct cut *cut) {
     return 1 + (cut->launch.arguments_size + BYTES_PER_PLACE / 2) / BYTES_PER_PLACE;
 }
 
-// Returns the room. The GPU may be held up by a kernel that waits for this very thread: that costs one wait.
+void parts_note_finished(const struct launch_record *launch) {
+    __atomic_store_n(&last_finished, launch->sequence, __ATOMIC_RELAXED);
+}
+
+static double patience(bool is_running) {
+    double slice = recording->watch->slice;
+    return PATIENCE +
+           LONGEST_STRETCH * (is_running || slice < LONGEST_IDLE_SLICE ? slice : LONGEST_IDLE_SLICE);
+}
+
+static bool is_worth_a_wait(uint32_t context, uint64_t horizon, struct survey found, double still_for) {
+    LOCKED;
+    struct stall *stall = &stalls[context];
+    if (still_for > patience(found.is_running))
+        *stall = (struct stall){horizon, found.left};
+    return found.left > (series_survey(context, stall->horizon).left == stall->left ? stall->left : 0);
+}
+
+// Returns the room. The GPU may be held up until this very thread goes on, and other threads may launch for
+// ever. So only the launches that are there already are waited for, and each further round asks for less.
 static uint32_t await_room(uint32_t context, uint32_t needed) {
-    static uint64_t stalled_at[CAPACITY_contexts]; // the progress then, plus one
-    double patience = PATIENCE_SECONDS + LONGEST_STRETCH * recording->watch->slice, since = 0;
-    for (uint64_t seen = UINT64_MAX;; usleep(100)) {
-        struct survey found = series_survey(context);
-        double now = clock_seconds(CLOCK_MONOTONIC);
-        since = found.progress == seen ? since : now;
-        seen = found.progress;
-        if (now - since > patience)
-            __atomic_store_n(&stalled_at[context], seen + 1, __ATOMIC_RELAXED);
-        if (found.room >= needed || stopped_with ||
-            __atomic_load_n(&stalled_at[context], __ATOMIC_RELAXED) == seen + 1)
+    uint64_t horizon = __atomic_load_n(&recording->process->launch_count, __ATOMIC_RELAXED),
+             seen_finished = 0;
+    double since = clock_seconds(CLOCK_MONOTONIC);
+    for (uint32_t seen_left = 0;; usleep(100)) {
+        struct survey found = series_survey(context, horizon);
+        if (found.room >= needed || stopped_with)
             return found.room;
+        timings_collect();
+        uint64_t finished = __atomic_load_n(&last_finished, __ATOMIC_RELAXED);
+        double now = clock_seconds(CLOCK_MONOTONIC);
+        if (found.left != seen_left || (finished != seen_finished && finished <= horizon))
+            since = now;
+        seen_left = found.left;
+        seen_finished = finished;
+        if (!is_worth_a_wait(context, horizon, found, now - since)) {
+            needed /= 2;
+            horizon = __atomic_load_n(&recording->process->launch_count, __ATOMIC_RELAXED);
+            since = now;
+        }
     }
 }
 
@@ -73,8 +111,16 @@ static int64_t time_of_part(const struct cut *cut, uint32_t on_time, uint32_t pa
     return (int64_t)(recording->watch->slice * 1e9 * (1 + stretch));
 }
 
+// The driver has refused the launch. Its cells are free once the stream is past their clearing, which a log
+// then shows as a part would have.
+static bool give_back(const struct cut *cut, struct series_record *series, uint64_t log) {
+    series->blocks = 0;
+    return ASK(cuStreamWriteValue32_v2, cut->stream, log, 1, 0);
+}
+
 static CUresult queue(const struct cut *cut, struct series_record *series, struct slice_launch part,
                       part_launcher *launch, void *context) {
+    uint64_t first_log = part.log;
     uint32_t queued = 0, seen = 0;
     CUresult result = CUDA_SUCCESS;
     for (bool is_last = false; !is_last && result == CUDA_SUCCESS; queued += result == CUDA_SUCCESS) {
@@ -87,30 +133,41 @@ static CUresult queue(const struct cut *cut, struct series_record *series, struc
         result = launch(&part, is_last ? 1 : blocks_of_part(cut, series->on_time, queued), context);
         part.log += sizeof(struct slice_log);
     }
+    bool is_given_back = !queued && !is_fatal(result) && give_back(cut, series, first_log);
     LOCKED;
-    series->queued = queued;
-    series->is_open = result != CUDA_SUCCESS; // for good: nothing will tell when its cells are free
+    series->queued = queued + is_given_back;
+    series->is_open =
+        result != CUDA_SUCCESS && !is_given_back; // for good: nothing will tell when its cells are free
     return result;
 }
 
-bool parts_queue(const struct cut *cut, part_launcher *launch, void *context, CUresult *result) {
+static struct series_record *open_series(const struct cut *cut, struct slice_launch *first) {
     const struct launch_record *whole = &cut->launch;
-    struct slice_launch part = {.blocks = (uint32_t)blocks_of(whole)};
-    struct series_record wanted = {whole->sequence, whole->kernel, .blocks = part.blocks,
+    *first = (struct slice_launch){.blocks = (uint32_t)blocks_of(whole)};
+    struct series_record wanted = {whole->sequence, whole->kernel, .blocks = first->blocks,
                                    .queued = cut->parts + 1, .weight = weight_of(cut)};
     wanted.on_time = cut->parts + 1 > useful_parts(cut) ? cut->parts : cut->parts * 3 / 4;
-    memcpy(part.grid, whole->grid, sizeof part.grid);
+    memcpy(first->grid, whole->grid, sizeof first->grid);
     memcpy(wanted.grid, whole->grid, sizeof wanted.grid);
-    struct series_record *series = series_open(whole->context, wanted, &part);
+    return series_open(whole->context, wanted, first);
+}
+
+bool parts_queue(struct cut *cut, part_launcher *launch, void *context, CUresult *result) {
+    struct series_record *series = NULL;
+    struct slice_launch part;
+    // Another thread may have taken the room.
+    while (cut->parts && series_prepare(cut->launch.context) && !(series = open_series(cut, &part)))
+        parts_await_room(cut);
     size_t words = (cut->parts + 2) * sizeof(struct slice_cell) / sizeof(uint32_t);
     if (series && ASK(cuMemsetD32Async, part.cell, 0, words, cut->stream)) {
-        outcome_set(whole->sequence, "one of its parts was too long all the same");
+        outcome_set(cut->launch.sequence, "one of its parts was too long all the same");
         *result = queue(cut, series, part, launch, context);
         return true;
     }
     LOCKED;
     if (series)
         series->sequence = 0;
-    outcome_set(whole->sequence, "there was no memory for cuwhy's record of its parts");
+    if (cut->parts)
+        outcome_set(cut->launch.sequence, "there was no memory for cuwhy's record of its parts");
     return false;
 }

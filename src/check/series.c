@@ -12,7 +12,6 @@ enum {
 static struct share {
     uint32_t context; // 0 if it is free
     CUdeviceptr cells, logs;
-    uint64_t retired_parts;
 } shares[SERIES_CONTEXTS];
 
 // The caller holds the lock.
@@ -43,7 +42,7 @@ void outcome_set(uint64_t sequence, const char *reason) {
 }
 
 struct outcome_record outcome_take(const struct launch_record *launch) {
-    series_survey(launch->context);
+    series_survey(launch->context, 0);
     LOCKED;
     struct outcome_record *kept = &recording->outcomes[launch->sequence % CAPACITY_outcomes], outcome = *kept;
     if (outcome.sequence != launch->sequence)
@@ -74,12 +73,13 @@ static void retire(struct series_record *series) {
     series->sequence = 0;
 }
 
-struct survey series_survey(uint32_t context) {
+struct survey series_survey(uint32_t context, uint64_t horizon) {
     LOCKED;
     struct share *share = context ? share_of(context) : NULL;
     if (!share)
         return (struct survey){QUEUE_ROOM};
-    uint32_t waiting = 0, running = 0, begun_parts = 0;
+    struct survey found = {0};
+    uint32_t waiting = 0, rows = 0;
     for (struct series_record *series = rows_of(share); series < rows_of(share) + SERIES_PER_CONTEXT;
          series++) {
         if (!series->sequence)
@@ -88,16 +88,18 @@ struct survey series_survey(uint32_t context) {
         while (series_log(series, begun))
             begun++;
         if (begun == series->queued && !series->is_open) {
-            share->retired_parts += begun;
             retire(series);
-        } else {
-            running++;
-            begun_parts += begun;
-            waiting += (series->queued - begun) * series->weight + COMPANIONS;
+            continue;
+        }
+        rows++;
+        waiting += (series->queued - begun) * series->weight + COMPANIONS;
+        if (series->sequence <= horizon) {
+            found.left += series->queued - begun + 1;
+            found.is_running |= begun > 0;
         }
     }
-    return (struct survey){running < SERIES_PER_CONTEXT && waiting < QUEUE_ROOM ? QUEUE_ROOM - waiting : 0,
-                           share->retired_parts + begun_parts};
+    found.room = rows < SERIES_PER_CONTEXT && waiting < QUEUE_ROOM ? QUEUE_ROOM - waiting : 0;
+    return found;
 }
 
 static struct share *take_share(uint32_t context) {
@@ -125,11 +127,16 @@ static bool map_memory(struct share *share) {
     return is_mapped;
 }
 
-struct series_record *series_open(uint32_t context, struct series_record series, struct slice_launch *first) {
+bool series_prepare(uint32_t context) {
     struct share *share = take_share(context);
-    if (!share || !map_memory(share))
-        return NULL;
+    return share && map_memory(share);
+}
+
+struct series_record *series_open(uint32_t context, struct series_record series, struct slice_launch *first) {
     LOCKED;
+    struct share *share = share_of(context);
+    if (!share || series_survey(context, 0).room < (series.queued - 1) * series.weight)
+        return NULL;
     for (size_t index = 0; index < SERIES_PER_CONTEXT; index++) {
         struct series_record *row = rows_of(share) + index;
         if (row->sequence)

@@ -1,6 +1,7 @@
 // Decides for each launch whether it runs in parts, and if not, why.
 #include "check/slicing.h"
 
+#include "agent/kernels.h"
 #include "agent/launches.h"
 #include "agent/refusals.h"
 #include "agent/tracks.h"
@@ -157,12 +158,27 @@ static CUresult pass_part(const struct slice_launch *part, uint32_t blocks, void
     return pass_extended(&call, passing->extension);
 }
 
+// The driver would read the arguments again for each part. They may lie in managed memory, which an earlier
+// part may change, and which some GPUs keep from the host while it runs. A block of them is a copy already.
+static void *copy_arguments(struct extension *extension, uint32_t row) {
+    const struct kernel_record *kernel = &recording->kernels[row];
+    void **each = extension->given.each;
+    uint8_t *copy = each ? malloc(kernel->parameters_size) : NULL;
+    if (copy)
+        arguments_copy(row, extension->given, copy, kernel->parameters_size);
+    for (uint32_t i = 0; copy && i < kernel->parameter_count; i++)
+        each[i] = copy + recording->parameters[kernel->first_parameter + i].offset;
+    return copy;
+}
+
 CUresult slicing_launch(const struct call *call, struct extension *extension) {
     struct passing passing = {call, extension};
+    void *copy = plan.cut.parts ? copy_arguments(extension, plan.cut.launch.kernel) : NULL;
     CUresult result;
-    if (plan.cut.parts && parts_queue(&plan.cut, pass_part, &passing, &result))
-        return result;
-    return pass_part(&(struct slice_launch){0}, 0, &passing);
+    if (!plan.cut.parts || !parts_queue(&plan.cut, pass_part, &passing, &result))
+        result = pass_part(&(struct slice_launch){0}, 0, &passing);
+    free(copy);
+    return result;
 }
 
 float slicing_count(const struct launch_record *launch, float seconds, struct timing_record *timing) {
@@ -171,6 +187,7 @@ float slicing_count(const struct launch_record *launch, float seconds, struct ti
     struct outcome_record outcome = outcome_take(launch);
     float whole = outcome.parts ? outcome.seconds : seconds, part = outcome.parts ? outcome.longest : seconds;
     forecast_learn(launch, whole);
+    parts_note_finished(launch);
     if (part >= timing->longest)
         timing->why_long = outcome.reason;
     timing->first = timing->count ? timing->first : part;

@@ -128,9 +128,54 @@ def test_many_long_launches_in_a_row(play):
     assert (result.findings, result.timing["sliced_launches"]) == ([], 80)
 
 
-@pytest.mark.parametrize("grid", [1, 200, 50000])
-def test_gpu_that_waits_for_the_host_is_no_deadlock(play, grid):
-    assert play(f"hold=1 grid={grid} us=1 launch=400 hold=0", "--slice", "10ms").err == ""
+@pytest.mark.parametrize(
+    ("grid", "options"), [(1, []), (200, []), (50000, []), (50000, ["--timings", "--hang-after", "60s"])]
+)
+def test_gpu_that_waits_for_the_host_is_no_deadlock(play, grid, options):
+    """The stand-in's queue takes 1,024 launches without cuwhy. Timers and marks take places too."""
+    steps = f"hold=1 grid={grid} us=1 launch={650 if options else 1024} hold=0"
+    assert play(steps, "--slice", "10ms", *options).findings == []
+
+
+def test_parts_leave_room_in_a_queue_that_cannot_grow(play):
+    steps = "hold=1 grid=50000 us=1 launch=400 hold=0"
+    assert play(steps, "--slice", "10ms", env={"FAKE_FIXED_QUEUE": "1"}).err == ""
+
+
+def test_long_slice_makes_no_long_wait(play):
+    assert play("hold=1 grid=200 us=1 launch=20 hold=0", "--slice", "1h").err == ""
+
+
+def test_busy_stream_does_not_prolong_the_wait_for_a_held_one(play):
+    steps = "stream=2 grid=200 us=100000 rival stream=1 hold=1 grid=50000 us=1 launch=30 hold=0"
+    assert play(steps, "--slice", "10ms").findings == []
+
+
+def test_whole_launches_ahead_are_not_taken_for_a_hold(play):
+    steps = f"kernel=await_next pace=500 launch=6 kernel=spin {TEN_SECONDS}=10 pace=0"
+    timings = play(steps, "--slice", "20ms", "--timings").report["timings"]
+    assert (timings[0]["kernel"], timings[0]["sliced_launches"]) == ("spin", 10)
+
+
+def test_launches_from_many_threads_are_all_cut(play):
+    options = "--slice", "200ms", "--watchdog", "2s", "--timings"
+    result = play("grid=100000 us=10000 threads=16", *options, env={"FAKE_SLOW_CALLS": "1"})
+    assert (result.findings, result.timing["sliced_launches"]) == ([], 16)
+
+
+def test_no_other_threads_kernel_comes_between_the_parts(play):
+    steps = f"kernel=await_next launch=9 sync rival kernel=spin {TEN_SECONDS}=3"
+    assert play(steps, "--slice", "200ms", env={"FAKE_SLOW_CALLS": "1"}).err == ""
+
+
+def test_arguments_are_read_once(play):
+    result = play(f"form=shared {TEN_SECONDS}", "--slice", "200ms", "--timings", env={"FAKE_SLOW_CALLS": "1"})
+    assert result.timing["total_seconds"] == pytest.approx(10, rel=0.01)
+
+
+def test_refused_launches_use_nothing_up(play):
+    result = play(f"depth=128 {TEN_SECONDS}=12 depth=1 launch", "--slice", "200ms", "--timings", error=1)
+    assert (result.timing["launches"], result.timing["sliced_launches"]) == (1, 1)
 
 
 def test_refused_grid_is_still_refused(play):

@@ -88,8 +88,8 @@ static void play(const std::string &scene, double milliseconds, dim3 grid, unsig
             launch(steps / 6, i == 5 ? cudaStreamPerThread : streams[i % 2]);
     } else if (scene == "gated") {
         await_host<<<1, 1>>>(flag);
-        for (int i = 0; i < 400; i++)
-            launch(steps / 400);
+        for (int i = 0; i < 900; i++) // nearly all that the driver's queue takes
+            launch(steps / 900);
         *flag = 1;
     } else if (scene == "chain") {
         chain<<<grid, THREADS>>>(sums, steps);

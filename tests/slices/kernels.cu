@@ -2,6 +2,7 @@
 struct Spin {
     unsigned *counts;
     unsigned microseconds, first_slow;
+    Spin *spoilt;
 };
 
 extern "C" __global__ void spin(Spin spin) {
