@@ -43,6 +43,7 @@ union race_form {
         uint32_t strength : 3;
         uint32_t is_opaque : 1; // the value that it stores is not known
         uint32_t kernel_has_fences : 1;
+        uint32_t forgives_reads : 1;
     };
     uint32_t word;
 };

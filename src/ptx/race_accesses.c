@@ -85,10 +85,12 @@ static struct root root_of(struct body *body, const struct operand *address) {
 }
 
 // A plain load that a compare-and-swap, or an atomic minimum or maximum, then confirms is only a guess.
-static void excuse_guesses(struct body *body, const struct watched_access *atomic) {
+static void excuse_guesses(struct body *body, struct watched_access *atomic) {
     const struct statement *statement = atomic->access->statement;
     if (!has_modifier(statement, ".cas .min .max"))
         return;
+    // Under -G the atomic is in a function of its own, which does not see the load.
+    atomic->forgives_reads = !body->function->is_kernel;
     struct root root = root_of(body, atomic->access->address);
     spend(body->arena, statement->index);
     for (const struct statement *each = statement; each != &body->head; each = each->previous) {

@@ -20,6 +20,7 @@ static void print_calls(struct body *body, struct buffer *out, const struct watc
     for (size_t half = 0; half < (access->size > 16 ? 2 : 1); half++) {
         union race_form own = {.bytes = watched->bytes >> 16 * half,
                                .strength = watched->strength,
+                               .forgives_reads = watched->forgives_reads,
                                .is_opaque = watched->is_write && access->statement->op != OP_st &&
                                             access->statement->op != OP_cp};
         const char *form = calculate(body, out, 32, "or.b32", "%s, %u", races->forms[space], own.word);

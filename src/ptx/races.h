@@ -48,7 +48,7 @@ struct watched_access {
     struct access *access;
     uint32_t bytes; // a bit for each that matters
     enum race_strength strength;
-    bool is_write;
+    bool is_write, forgives_reads;
     bool may_be[2];        // in global memory, and in shared
     const char *is_needed; // a predicate, or NULL
     uint32_t site;

@@ -288,6 +288,17 @@ CASE(functions_race, 1, 64, unordered) {
     out[T] = get(&tile[63 - T], data[FLAG]);
 }
 
+__device__ __noinline__ int swap_word(int *at, int expected, int value) {
+    return atomicCAS(at, expected, value);
+}
+
+CASE(swap_loop_with_call, 2, 8, none) {
+    int old = data[SUM], assumed;
+    do
+        old = swap_word(&data[SUM], assumed = old, old + 3);
+    while (assumed != old);
+}
+
 CASE(function_waits, 2, 64, none) {
     TILE;
     put(&tile[T], data[T]);

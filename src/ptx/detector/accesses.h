@@ -47,6 +47,7 @@ INLINE void write_value(struct event event, uint32_t state, union race_form form
     if (form.strength == RACE_VOLATILE && state & (RACE_HAS_LISTENED | RACE_HAS_FENCED))
         event.record.when += (RACE_SIGNAL - RACE_VOLATILE) << STRENGTH_SHIFT;
     event.record.when |= form.is_opaque ? IS_OPAQUE : 0;
+    event.record.what |= form.forgives_reads ? MARK : 0;
     uint32_t folded = (uint32_t)value + (uint32_t)(value >> 32) * (GOLDEN - 2);
     event.record.what |= (folded ^ folded >> 16) * GOLDEN >> (32 - RACE_VALUE_BITS) << VALUE_SHIFT;
     enter_write(&event);

@@ -62,7 +62,7 @@ INLINE uint64_t writer_of(struct race_record write) {
     uint32_t thread = (write.who + block_of(write.who) * 7) % WRITER_IS_STRONG;
     return (uint64_t)write.key << 32 | (write.what & ~MARK) >> VALUE_SHIFT << VALUE_SHIFT |
            (write.when & IS_OPAQUE ? WRITER_IS_OPAQUE : 0) |
-           (strength_of(write) >= RACE_BLOCK ? WRITER_IS_STRONG : 0) | thread;
+           (strength_of(write) == RACE_DEVICE ? WRITER_IS_STRONG : 0) | thread;
 }
 
 INLINE bool write_one_value(uint64_t one, uint64_t other) {
