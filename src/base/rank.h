@@ -37,3 +37,13 @@ static inline int rank_from_environment(void) {
 static inline int job_size_from_environment(void) {
     return number_from_environment(launcher_from_environment().size);
 }
+
+// Slurm lists the hosts' counts, as "4(x2),3", and the first stands for all.
+static inline int ranks_on_this_host(void) {
+    static const char *const names[] = {"LOCAL_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE", "MPI_LOCALNRANKS",
+                                        "MV2_COMM_WORLD_LOCAL_SIZE", "SLURM_STEP_TASKS_PER_NODE"};
+    int count = -1;
+    for (size_t i = 0; count < 0 && i < sizeof names / sizeof *names; i++)
+        count = number_from_environment(names[i]);
+    return count;
+}

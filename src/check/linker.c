@@ -1,20 +1,39 @@
 #include "check/linker.h"
 
 #include "agent/streams.h"
+#include "base/rank.h"
 #include "check/layer.h"
 
 #include <ctype.h>
 #include <sched.h>
 #include <stdlib.h>
 #include <sys/param.h>
+#include <sys/resource.h>
+#include <unistd.h>
 
 enum {
     MOST_OPTIONS = sizeof((struct linker *)0)->option_values / sizeof(void *),
     FIRST_WITH_THREADS = 13000,
+    FEW_TASKS = 1024,
     MOST_THREADS = 16 // a quarter of the work is serial, and each thread takes memory
 };
 
 static struct load_options loading = {1, {CU_JIT_GENERATE_LINE_INFO, CU_JIT_SPLIT_COMPILE}, {(void *)1}};
+
+// NVIDIA's compiler fails or hangs when it cannot have a thread, or that thread's memory.
+static bool has_tight_limits(void) {
+    struct rlimit space, data, tasks;
+    return getrlimit(RLIMIT_AS, &space) != 0 || getrlimit(RLIMIT_DATA, &data) != 0 ||
+           getrlimit(RLIMIT_NPROC, &tasks) != 0 || space.rlim_cur != RLIM_INFINITY ||
+           data.rlim_cur != RLIM_INFINITY || tasks.rlim_cur < FEW_TASKS;
+}
+
+// A host's ranks compile at the same moment, and each thread takes memory, so they share the threads.
+static int thread_count(int processors) {
+    int asked = number_from_environment("CUWHY_COMPILE_THREADS"), ranks = MAX(ranks_on_this_host(), 1);
+    int share = (int)MIN(sysconf(_SC_NPROCESSORS_ONLN), MOST_THREADS) / ranks;
+    return asked > 0 ? MIN(asked, MOST_THREADS) : has_tight_limits() ? 1 : MAX(MIN(processors, share), 1);
+}
 
 // Left to itself, the driver would count the processors of the machine, and not those of the job.
 static void choose_threads(void) {
@@ -22,7 +41,7 @@ static void choose_threads(void) {
     cpu_set_t allowed;
     if (ASK(cuDriverGetVersion, &version) && version >= FIRST_WITH_THREADS &&
         sched_getaffinity(0, sizeof allowed, &allowed) == 0)
-        loading.values[loading.count++] = (void *)(uintptr_t)MIN(CPU_COUNT(&allowed), MOST_THREADS);
+        loading.values[loading.count++] = (void *)(uintptr_t)thread_count(CPU_COUNT(&allowed));
 }
 
 struct load_options *load_options(void) {

@@ -2,6 +2,7 @@
 
 import os
 
+import pytest
 from expectations import marked_line
 
 
@@ -35,3 +36,24 @@ def test_compiling_takes_the_jobs_processors(check):
     assert check(steps, env=tell).out == f"threads {threads}\n" * 2
     old = check(steps, env={**tell, "FAKE_CUDA_12": "1"})
     assert (old.status, old.out) == (0, "")
+
+
+@pytest.mark.parametrize(
+    ("variables", "threads"),
+    [
+        ({"OMPI_COMM_WORLD_LOCAL_SIZE": "16"}, 1),
+        ({"SLURM_STEP_TASKS_PER_NODE": "64(x2),3"}, 1),
+        ({"LOCAL_WORLD_SIZE": "16", "CUWHY_COMPILE_THREADS": "5"}, 5),
+    ],
+)
+def test_a_hosts_ranks_share_the_compilers_threads(check, variables, threads):
+    result = check("alloc:a:40 poke:a:1", env={"FAKE_TELL_THREADS": "1", **variables})
+    assert result.out == f"threads {threads}\n" * 2
+
+
+@pytest.mark.parametrize("limit", [f"--as={1 << 60}", f"--data={1 << 60}", "--nproc=1000"])
+def test_compiling_takes_one_thread_under_a_limit(check, cuwhy, build, limit):
+    folder = build / "fake/check"
+    program = [folder / "check-actor", f"load:{folder}/kernels.ptx", "alloc:a:40", "poke:a:1"]
+    result = cuwhy("check", "prlimit", limit, *program, env={"FAKE_TELL_THREADS": "1", **check.environment})
+    assert result.out == "threads 1\n" * 2
