@@ -21,6 +21,7 @@ size_t finding_places(const json_t *finding, struct named_place places[MOST_NAME
     const json_t *allocation = json_object_get(finding, "allocation");
     const struct named_place all[MOST_NAMED_PLACES] = {{"", finding},
                                                        {"other thread", json_object_get(finding, "other")},
+                                                       {"used", json_object_get(finding, "used")},
                                                        {"launched", json_object_get(finding, "launch")},
                                                        {"allocated", allocation},
                                                        {"freed", json_object_get(allocation, "freed")},

@@ -24,7 +24,7 @@ struct named_place {
 };
 
 enum {
-    MOST_NAMED_PLACES = 6
+    MOST_NAMED_PLACES = 7
 };
 
 // Returns their count.

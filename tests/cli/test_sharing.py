@@ -126,6 +126,23 @@ def test_bad_access_is_drawn_with_its_source(cuwhy, build, fake):
     assert ("pre", {"class": "own"}) in shown.tags
 
 
+@pytest.mark.parametrize(
+    ("option", "steps", "rule", "role", "picture"),
+    [
+        ("--races", "poke:a:7", "race", "other thread", "write at byte 28"),
+        ("--init", "copy:a:80 read:a+80:3", "uninitialized-read", "used", "read at byte 80"),
+    ],
+)
+def test_both_places_of_a_race_or_an_unwritten_value(
+    cuwhy, check, validate, option, steps, rule, role, picture
+):
+    check(f"alloc:a:4000 {steps} sync", option, *BOTH)
+    (result,) = results(cuwhy)
+    assert (result["ruleId"], result["relatedLocations"][0]["message"]["text"]) == (rule, f"{role} here")
+    assert f"{role} at kernels.cu:" in page(cuwhy).text and picture in page(cuwhy).text
+    validate(cuwhy.folder / "r.sarif")
+
+
 def test_error_map(cuwhy, faulty_card):
     cuwhy("memtest", *BOTH, "--rounds", "1", "--tests", "address,inversions", env=faulty_card)
     cells = [attributes["class"] for tag, attributes in page(cuwhy).tags if tag == "rect"]
