@@ -48,19 +48,21 @@ static void set_or_unset(const char *variable, const char *value) {
     value ? setenv(variable, value, true) : unsetenv(variable);
 }
 
-int command_check(int argc, char **argv) {
+static int check_program(int argc, char **argv, bool is_as_sanitizer) {
     static const struct option own[] = {
         {"kernel", required_argument, NULL, 'K'},  {"leaks", no_argument, NULL, 'L'},
         {"require-exact", no_argument, NULL, 'X'}, {"suppressions", required_argument, NULL, 'S'},
         {"allow-no-cuda", no_argument, NULL, 'A'}, {"init", no_argument, NULL, 'I'},
         {"races", no_argument, NULL, 'R'},         SUPERVISION_OPTIONS};
-    static struct check_options check;
-    struct supervision options = {.monitor.check = &check};
+    static struct check_options check = {.summary.prefix = "========="};
+    struct supervision options = {.monitor.check = &check, .is_as_sanitizer = is_as_sanitizer};
     check.suppressions = json_array();
     AUTO_FREE struct option *table = with_sanitizer_options(own);
     for (int option; (option = getopt_long(argc, argv, "+h" SANITIZER_LETTERS, table, NULL)) != -1;)
         if (!take_option(&check, &options, option))
             return COULD_NOT_RUN;
+    if (is_as_sanitizer && !sanitizer_stand_in(&check, argv))
+        return COULD_NOT_RUN;
     AUTO_FREE char *wishes = concat("bounds", check.wants_leaks ? ",leaks" : "",
                                     check.wants_init ? ",init" : "", check.wants_races ? ",races" : "", NULL);
     setenv(VARIABLE_CHECK, wishes, true);
@@ -68,4 +70,12 @@ int command_check(int argc, char **argv) {
     set_or_unset(VARIABLE_SYMBOLS, check.symbols);
     set_or_unset(VARIABLE_EXCLUDED_SYMBOLS, check.excluded_symbols);
     return run_supervised(&options, argv, usage);
+}
+
+int command_check(int argc, char **argv) {
+    return check_program(argc, argv, false);
+}
+
+int check_as_sanitizer(int argc, char **argv) {
+    return check_program(argc, argv, true);
 }

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "report/report.h"
 
+#include <ctype.h>
 #include <limits.h>
 #include <stdarg.h>
 #include <string.h>
@@ -16,6 +17,24 @@ void complain(const char *format, ...) {
     va_end(arguments);
     AUTO_FREE char *safe = printable(raw);
     fprintf(stderr, "cuwhy: %s\n", safe);
+}
+
+// One letter may be wrong, missing or extra, or two may have changed places.
+static bool is_near(const char *word, const char *name) {
+    for (; *word && tolower((unsigned char)*word) == *name; word++)
+        name++;
+    const char *rest = word + (*word != 0), *rest_of_name = name + (*name != 0);
+    return strcmp(rest, rest_of_name) == 0 || strcmp(rest, name) == 0 || strcmp(word, rest_of_name) == 0 ||
+           (*word && *name && word[0] == name[1] && word[1] == name[0] && strcmp(word + 2, name + 2) == 0);
+}
+
+const char *command_like(const char *word) {
+#define COMMAND(name, purpose) \
+    if (is_near(word, #name))  \
+        return #name;
+#include "cli/commands.def"
+#undef COMMAND
+    return NULL;
 }
 
 static bool is_standard_output(const char *name) {

@@ -12,6 +12,9 @@
 #include "cli/commands.def"
 #undef COMMAND
 
+// The command that the word is, or is a slip of the fingers for. NULL if there is none.
+const char *command_like(const char *word);
+
 enum {
     OPTION_JSON = 0x1000,
     OPTION_SARIF,

@@ -1,6 +1,5 @@
-#include "base/file.h"
 #include "base/memory.h"
-#include "cli/command.h"
+#include "cli/sanitizer.h"
 
 #include <string.h>
 
@@ -23,9 +22,14 @@ static void print_usage(FILE *out) {
           out);
 }
 
-static bool is_program(const char *word) {
-    AUTO_FREE char *found = strchr(word, '/') ? NULL : file_in_path(word);
-    return found || (strchr(word, '/') && access(word, X_OK) == 0);
+static void refuse(const char *word) {
+    if (command_like(word))
+        complain("there is no command \"%s\"; did you mean `cuwhy %s`?", word, command_like(word));
+    else if (access(word, F_OK) == 0)
+        complain("\"%s\" is not a program that can be run; `cuwhy explain` reads logs, dumps and captures",
+                 word);
+    else
+        complain("there is no command \"%s\", and no such program; `cuwhy --help` lists the commands", word);
 }
 
 int main(int argc, char **argv) {
@@ -47,8 +51,8 @@ int main(int argc, char **argv) {
         if (strcmp(argv[1], command->name) == 0)
             return command->run(argc - 1, argv + 1);
     // As compute-sanitizer is called.
-    if (argv[1][0] == '-' || is_program(argv[1]))
-        return command_check(argc, argv);
-    complain("there is no command \"%s\", and no such program; `cuwhy --help` lists the commands", argv[1]);
+    if (argv[1][0] == '-' || sanitizer_finds_program(argv[1]))
+        return check_as_sanitizer(argc, argv);
+    refuse(argv[1]);
     return 2;
 }

@@ -160,7 +160,7 @@ int run_supervised(struct supervision *options, char **argv, const char *usage) 
         complain("%s", error.message);
         return COULD_NOT_RUN;
     }
-    struct child child;
+    struct child child = {.may_be_here = options->is_as_sanitizer};
     struct monitor monitor;
     child_hold_signals(&child);
     if (monitor_start(&monitor, &options->monitor, &error))

@@ -12,7 +12,7 @@ struct supervision {
     struct monitor_options monitor;
     struct outputs outputs;
     const char *keep;
-    bool no_dump, has_error_status, wants_timings;
+    bool no_dump, has_error_status, wants_timings, is_as_sanitizer;
     double watchdog, hang_after, slice;
     int error_status;
 };

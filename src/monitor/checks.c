@@ -159,6 +159,11 @@ void checks_end(struct session *session) {
     if (!json_array_size(all.list) && !has_other_errors(session) &&
         !coverage_has_lost_violations(all.coverage) && !why_nothing_was_checked(session, all.coverage))
         advise_when_clean(session->options->check, &all);
+    if (session->options->check->doubtful_word && !session->recorded)
+        findings_note(
+            &all,
+            "\"%s\" is no command of cuwhy, so it was run as a program; `cuwhy --help` lists the commands.",
+            session->options->check->doubtful_word);
     json_array_clear(all.list);
     report_text(&all, stderr);
 }

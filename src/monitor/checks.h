@@ -3,10 +3,13 @@
 #pragma once
 
 #include "monitor/session.h"
+#include "monitor/summary.h"
 
 struct check_options {
     char *kernel, *symbols, *excluded_symbols; // regular expressions, or NULL
-    char *log_file;
+    int log;                                   // a descriptor for the text, or 0
+    struct summary_options summary;
+    const char *doubtful_word; // the program, if it may have been meant for a command
     json_t *suppressions;
     bool wants_leaks, wants_init, wants_races, requires_exact, allows_no_cuda;
 };

@@ -75,6 +75,8 @@ bool child_start(struct child *child, char **own_arguments, char **program, int 
         sigaction(SIGCHLD, &child->original_child_action, NULL);
         sigprocmask(SIG_SETMASK, &child->original_mask, NULL);
         execvp(program[0], program);
+        if (errno == ENOENT && child->may_be_here)
+            execv(program[0], program);
         (void)!write(ends[1], &errno, sizeof errno);
         _exit(126);
     }

@@ -10,6 +10,7 @@
 struct child {
     pid_t pid, witness;
     int witness_channel;
+    bool may_be_here; // a program that is not on the PATH is looked for in the working folder
     sigset_t original_mask;
     struct sigaction original_child_action;
 };

@@ -145,8 +145,10 @@ static void serve(struct server *server, const struct monitor_options *options) 
     sigprocmask(SIG_BLOCK, &all, NULL);
     setsid();
     prctl(PR_SET_NAME, "cuwhy-monitor");
-    if (options->check && options->check->log_file)
-        redirect_standard_error(options->check->log_file);
+    if (options->check && options->check->log) {
+        dup2(options->check->log, STDERR_FILENO);
+        close(options->check->log);
+    }
     if (!options->writes_to_descriptor)
         release_inherited_descriptors();
     struct rlimit files;

@@ -30,7 +30,8 @@ void session_connect(struct session *session, int socket, pid_t pid) {
     DL_APPEND(session->clients, client);
 }
 
-static struct verdict write_files(const struct session *session) {
+// `status` is the program's wait status at its end, and NULL at other times.
+static struct verdict write_reports(const struct session *session, const int *status) {
     CLEANUP(findings_deinit) struct findings all;
     findings_init(&all);
     struct verdict checked = checks_gather(session, &all);
@@ -55,9 +56,16 @@ static struct verdict write_files(const struct session *session) {
     fact_number(all.coverage, "launches", (int64_t)launches);
     if (session->unrecorded)
         fact_number(all.coverage, "unrecorded_processes", (int64_t)session->unrecorded);
-    return (struct verdict){session->options->write_files(session->options, &all, session->program) &&
-                                checked.is_complete,
-                            checked.has_errors || findings_error_count(&all) > 0};
+    struct verdict verdict = {session->options->write_files(session->options, &all, session->program) &&
+                                  checked.is_complete,
+                              checked.has_errors || findings_error_count(&all) > 0};
+    if (status && session->options->check && session->options->check->summary.descriptor)
+        summary_write(&session->options->check->summary, &all, verdict, *status);
+    return verdict;
+}
+
+static void write_files(const struct session *session) {
+    write_reports(session, NULL);
 }
 
 struct telling session_begin_telling(const struct session *session, const struct client *client) {
@@ -238,5 +246,5 @@ struct verdict session_end(struct session *session, int status) {
         report_unrecorded(session);
     checks_end(session);
     session->has_ended = true;
-    return write_files(session);
+    return write_reports(session, &status);
 }
