@@ -10,7 +10,7 @@ set_target_properties(fake-nvml PROPERTIES OUTPUT_NAME nvidia-ml SOVERSION 1 C_V
                       LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/fake)
 add_dependencies(test-programs fake-nvml)
 
-foreach(name linked by-address)
+foreach(name linked by-address spread)
   add_executable(actor-${name} EXCLUDE_FROM_ALL tests/fake/actor.c)
   set_target_properties(actor-${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/fake)
   target_compile_options(actor-${name} PRIVATE -O0 -fdebug-prefix-map=${CMAKE_SOURCE_DIR}=${CMAKE_SOURCE_DIR})
@@ -19,6 +19,8 @@ foreach(name linked by-address)
 endforeach()
 target_link_libraries(actor-linked PRIVATE fake-driver)
 target_compile_definitions(actor-by-address PRIVATE BY_ADDRESS)
+target_sources(actor-spread PRIVATE tests/fake/far_segment.c)
+target_link_libraries(actor-spread PRIVATE fake-driver -no-pie -Wl,--section-start=.far=0x7ffb00000000,--no-gc-sections)
 
 add_library(fake-runtime SHARED EXCLUDE_FROM_ALL tests/fake/runtime.c)
 add_executable(runtime-user EXCLUDE_FROM_ALL tests/fake/runtime.c)

@@ -20,6 +20,14 @@ static struct extent extent_of(const struct dl_phdr_info *object) {
     return extent;
 }
 
+// The kernel leaves a gap between the segments of a program or a loader, and a library may be put in it.
+static bool object_holds(const struct dl_phdr_info *object, uintptr_t address) {
+    for (const ElfW(Phdr) *part = object->dlpi_phdr; part < object->dlpi_phdr + object->dlpi_phnum; part++)
+        if (part->p_type == PT_LOAD && address - (object->dlpi_addr + part->p_vaddr) < part->p_memsz)
+            return true;
+    return false;
+}
+
 struct search {
     const void *address;
     struct dl_phdr_info object;
@@ -27,7 +35,7 @@ struct search {
 
 static int match_address(struct dl_phdr_info *object, size_t size UNUSED, void *data) {
     struct search *search = data;
-    if (!extent_holds(extent_of(object), (uintptr_t)search->address))
+    if (!object_holds(object, (uintptr_t)search->address))
         return 0;
     search->object = *object;
     return 1;
@@ -92,7 +100,7 @@ static int place_in_object(struct dl_phdr_info *object, size_t size UNUSED, void
     struct extent extent = extent_of(object);
     uint32_t module = 0;
     for (size_t i = 0; i < placing->count; i++) {
-        if (!extent_holds(extent, placing->addresses[i]))
+        if (!extent_holds(extent, placing->addresses[i]) || !object_holds(object, placing->addresses[i]))
             continue;
         module = module ? module : record_module(object);
         placing->placements[i] = (struct placement){module, placing->addresses[i] - object->dlpi_addr};

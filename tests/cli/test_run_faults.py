@@ -18,7 +18,7 @@ def captures(cuwhy):
     return sorted((cuwhy.folder / "cuwhy-captures").glob("*"))
 
 
-@pytest.mark.parametrize("actor", ["linked", "by-address"])
+@pytest.mark.parametrize("actor", ["linked", "by-address", "spread"])
 def test_fault_is_traced_to_its_launch_and_buffer(cuwhy, act, actor):
     result = act("start CONSUME launch=3 wait free fault wait exit=7", actor=actor)
     assert (result.status, result.out) == (7, "wait 0\nwait 700\n")
