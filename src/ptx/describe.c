@@ -12,7 +12,8 @@ void describer_init(struct describer *describer, struct module *module, const st
     *describer = (struct describer){
         module, options, options->first_site ?: CHECK_FIRST_SITE, empty, empty, empty, empty, empty};
     describer->items = empty;
-    describer->hides_shared_accesses = options->wants_init && hides_shared_accesses(module);
+    if (options->wants_init)
+        survey_shared_accesses(describer);
     append(&describer->strings, "", 1);
     append(&describer->frames, &(struct ptx_frame){0}, sizeof(struct ptx_frame));
 }

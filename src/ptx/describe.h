@@ -11,7 +11,7 @@ struct describer {
     struct table *known_strings, *known_labels;
     // For the inspector of `--init`.
     struct buffer items;
-    bool has_replays, shuffles_taint, hides_shared_accesses;
+    bool has_replays, shuffles_taint, hides_shared_accesses, has_bulk_copies;
 };
 
 void describer_init(struct describer *describer, struct module *module, const struct ptx_options *options);

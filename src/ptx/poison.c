@@ -3,14 +3,17 @@
 
 #include <string.h>
 
-bool hides_shared_accesses(const struct module *module) {
+static bool mentions(const struct module *module, const char *text) {
+    return memmem(module->text.start, module->text.length, text, strlen(text));
+}
+
+void survey_shared_accesses(struct describer *describer) {
     static const char *const ways[] = {"cp.async", "st.async", "red.async",      "cp.reduce",
                                        "stmatrix", "ldmatrix", "wmma.",          "wgmma.",
-                                       "tcgen05.", "mapa",     "shared::cluster"};
+                                       "tcgen05.", "mapa.",    "shared::cluster"};
     for (size_t i = 0; i < sizeof ways / sizeof *ways; i++)
-        if (memmem(module->text.start, module->text.length, ways[i], strlen(ways[i])))
-            return true;
-    return false;
+        describer->hides_shared_accesses |= mentions(describer->module, ways[i]);
+    describer->has_bulk_copies = mentions(describer->module, ".async.bulk.");
 }
 
 // Dynamic shared memory has many names, and is filled once.
@@ -63,7 +66,7 @@ static void fill(struct body *body, struct buffer *out, const struct variable *v
     print(out, "\t@%s bra %s;\n%s:\n", also(body, out, NULL, "le", "s32", at, last), again, done);
 }
 
-void poison_shared_memory(struct body *body) {
+void poison_shared_memory(const struct describer *describer, struct body *body) {
     struct buffer own = {body->arena}, code = {body->arena};
     body->outcome->shared_variables.arena = body->module->arena;
     find_variables(body, body->function->is_kernel ? &own : &body->outcome->shared_variables);
@@ -78,6 +81,8 @@ void poison_shared_memory(struct body *body) {
     }
     EACH_POINTER (const struct variable, variable, own)
         fill(body, &code, *variable, thread, threads);
+    if (describer->has_bulk_copies) // a barrier alone does not keep the fill from landing on such a copy
+        print(&code, "\tfence.proxy.async.shared::cta;\n");
     print(&code, "\tbar.sync 0;\n");
     add_piece(body, &body->prologue->pieces[BEFORE], code.data);
 }

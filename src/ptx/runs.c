@@ -94,9 +94,7 @@ static void follow_instruction(struct follower *follower, struct statement *stat
     uint32_t probed = touches && touch.kind == PTX_ATOMIC ? add_probe(follower, statement, &touch) : 0;
     follower->chunk->sinks[UNWRITTEN_USED].items |= probed;
     // Nothing may come between the arguments of a call and the call.
-    if (probed ||
-        (is_shuffle(statement) && statement->operands[1].reference &&
-         statement->operands[1].reference->reg->taint) ||
+    if (probed || may_shuffle_taint(statement) ||
         (!is_jump(statement) && !statement->is_nested &&
          (must_end_before(follower, statement) || (touches && meets_spreading(follower, &touch))) &&
          !awaits_carry(statement)))
@@ -126,10 +124,12 @@ static void follow_block(struct follower *follower, const struct block *block) {
 void follow_unwritten(struct describer *describer, struct body *body) {
     struct follower follower = {body, describer, .is_suspected = temporary(body, 1)};
     find_taint(body);
+    EACH_STATEMENT (statement, body)
+        follower.shuffles_taint |= is_original(body, statement) && may_shuffle_taint(statement);
     start_chunk(&follower);
     for (const struct block *block = body->blocks; block < body->blocks + body->block_count; block++)
         if (block->order)
             follow_block(&follower, block);
     print_runs(&follower);
-    poison_shared_memory(body);
+    poison_shared_memory(describer, body);
 }

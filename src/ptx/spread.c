@@ -97,11 +97,16 @@ static struct shadow unless_decided(struct follower *follower, struct statement 
     return select_shadow(follower, matters, shadow, (struct shadow){0});
 }
 
-static const char *name_in_twin(const struct reference *reference, void *context) {
-    const char *const *names = context;
-    return reference->is_written                                      ? names[reference->reg->bits == 1]
-           : reference == reference->statement->operands[1].reference ? names[2]
-                                                                      : NULL;
+// Shuffles `value` as the statement shuffles its own. Returns the result.
+static const char *print_twin(struct body *body, struct buffer *out, const struct statement *statement,
+                              const char *value) {
+    const char *result = calculate(body, out, 32, "mov.b32", "0");
+    print_guard(out, statement);
+    print(out, "%.*s %s, %s", SLICE(statement->opcode), result, value);
+    for (unsigned i = 2; i < statement->operand_count; i++)
+        print(out, ", %s", operand_text(body, &statement->operands[i]));
+    print(out, ";\n");
+    return result;
 }
 
 // The state is shuffled beside the value. A shuffle starts its run, so the state is up to date.
@@ -109,15 +114,18 @@ static struct shadow shuffled(struct follower *follower, struct statement *state
     struct body *body = follower->body;
     const struct reference *read = statement->operands[1].reference;
     struct shadow shadow = shadow_of(follower, read);
-    if (is_clean(&shadow))
-        return shadow;
-    const struct taint *taint = read->reg->taint;
     struct buffer code = {body->arena};
-    const char *names[] = {calculate(body, &code, 32, "mov.b32", "0"), temporary(body, 1),
-                           follower->state[taint->word]};
-    print_guard(&code, statement);
-    print_unguarded(&code, statement, name_in_twin, (void *)names);
-    const char *bit = calculate(body, &code, 32, "and.b32", "%s, %u", names[0], 1U << taint->bit);
+    if (is_clean(&shadow)) {
+        // Lanes may meet in different shuffles, so if one of the function's has a twin, all must.
+        if (follower->shuffles_taint) {
+            print_twin(body, &code, statement, "0");
+            add_piece(body, &statement->pieces[BEFORE], code.data);
+        }
+        return shadow;
+    }
+    const struct taint *taint = read->reg->taint;
+    const char *state = print_twin(body, &code, statement, follower->state[taint->word]);
+    const char *bit = calculate(body, &code, 32, "and.b32", "%s, %u", state, 1U << taint->bit);
     print(&code, "\tsetp.ne.or.b32 %s, %s, 0, %s;\n", follower->is_suspected, bit, follower->is_suspected);
     add_piece(body, &statement->pieces[BEFORE], code.data);
     follower->chunk->is_needed = follower->describer->shuffles_taint = true;

@@ -84,6 +84,11 @@ bool is_shuffle(const struct statement *statement) {
     return slice_is(statement->mnemonic, "shfl");
 }
 
+bool may_shuffle_taint(const struct statement *statement) {
+    const struct reference *read = is_shuffle(statement) ? statement->operands[1].reference : NULL;
+    return read && read->reg->taint;
+}
+
 bool passes_taint(const struct statement *statement) {
     if (statement->operands[0].is_address || (statement->operands[1].is_address && statement->op))
         return false;

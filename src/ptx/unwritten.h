@@ -110,6 +110,7 @@ struct follower {
     const char *is_suspected; // the predicate of each run's branch
     const struct reg *selectors[MANY_SELECTORS]; // predicates that the run keeps for its replay
     unsigned selector_count;
+    bool shuffles_taint;     // the function may
     bool has_items;          // the run
     struct touch spreading;  // its latest store that the replay may overwrite, if it has an address
     unsigned loaded_spaces;  // a bit for each in which a store could change what the run has loaded
@@ -127,6 +128,7 @@ bool is_original(const struct body *body, const struct statement *statement);
 bool touch_of(struct body *body, const struct statement *statement, struct touch *touch);
 bool is_source(const struct statement *statement, const struct operand *value);
 bool is_shuffle(const struct statement *statement);
+bool may_shuffle_taint(const struct statement *statement);
 bool passes_taint(const struct statement *statement);
 void find_taint(struct body *body);
 
@@ -174,5 +176,5 @@ struct inspection {
 };
 
 // poison.c
-bool hides_shared_accesses(const struct module *module);
-void poison_shared_memory(struct body *body);
+void survey_shared_accesses(struct describer *describer);
+void poison_shared_memory(const struct describer *describer, struct body *body);

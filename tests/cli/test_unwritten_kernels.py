@@ -100,6 +100,30 @@ def test_our_programs_assemble(tool, tmp_path, options, architecture):
         assert description["kernels"] == rewrite(tool, plain, *linked)[1]["kernels"]
 
 
+def test_the_fill_of_shared_memory_comes_before_a_bulk_copy(tool, tmp_path):
+    """Such a copy is ordered after ordinary stores only by a fence."""
+    (source := tmp_path / "bulk.ptx").write_text(
+        """.version 8.0 .target sm_90 .address_size 64
+        .visible .entry fetch(.param .u64 from) {
+            .shared .align 128 .b8 tile[256]; .shared .align 8 .b64 done; .reg .b64 %a;
+            ld.param.u64 %a, [from];
+            cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [tile], [%a], 256, [done];
+            ret;
+        }"""
+    )
+    target, _ = rewrite(tool, source, "--init")
+    assemble(target, 90)
+    text = target.read_text()
+    assert text.rindex("st.volatile.shared") < text.index("fence.proxy.async") < text.index("bar.sync")
+
+
+def test_a_name_is_not_taken_for_an_instruction(tool, tmp_path):
+    source = compile_ptx(unwritten.SOURCE, tmp_path / "kernels.ptx", "-x", "cu", "-Dfirst=heatmaparray")
+    target, description = rewrite(tool, source, "--init")
+    readings, _ = run((None, target.read_text(), description), "edge_dropped")
+    assert {each.use for each in readings} == {"spread"}
+
+
 def test_the_same_products_are_fused(tool, tmp_path):
     assemble(rewrite(tool, Path(shutil.copy(HERE / "idioms.ptx", tmp_path)), "--init", "--races")[0], 90)
     (source := tmp_path / "products.ptx").write_text(products.generate(3, 40))

@@ -184,6 +184,14 @@ CASE(enough_lanes, none, none) {
         *out = total;
 }
 
+// Lanes may meet in different instructions, of which only one has a loaded value.
+CASE(shuffles_apart, none, none) {
+    if (T % 2)
+        out[T] = __shfl_xor_sync(~0u, in[T % 40], 1) + 1;
+    else
+        in[64 + T] = __shfl_xor_sync(~0u, -1, 1);
+}
+
 CASE(written_part, none, none) {
     if (T < 40)
         out[T] = in[T] * in[39 - T];
