@@ -15,7 +15,8 @@ enum check_loss {
     LOST_PATCH = 8,      // the bounds in a graph could not be kept up to date
     LOST_KERNELS = 16,   // a kernel that ran has no row
     LOST_POISON = 32,    // some fresh memory was not filled for --init
-    LOST_CERTAINTY = 64  // a report of --init was dismissed, as it may be chance
+    LOST_CERTAINTY = 64, // a report of --init was dismissed, as it may be chance
+    LOST_TRAIL = 128     // such a doubtful word went to shared memory, where it counts as written
 };
 
 struct check_record {

@@ -174,6 +174,7 @@ struct known_kernel graph_kernel(uint64_t handle) {
 
 void graph_kernels_launched(void) {
     unwritten_note_unseen();
+    graphs_exist = true; // though it may have no kernel
     if (!__atomic_load_n(&graphs_have_news, __ATOMIC_RELAXED))
         return;
     LOCKED;

@@ -12,9 +12,13 @@
 #include <sched.h>
 #include <wchar.h>
 
-// The host fills managed memory, so all of it becomes resident. A larger buffer may be meant to stay sparse.
-#define LARGEST_ON_HOST (UINT64_C(4) << 30)
+// What the host fills becomes resident there, though the program may have meant it for the GPU alone.
+#define MOST_MANAGED (UINT64_C(4) << 30)
 #define TENSOR_PATIENCE 0.05 // seconds
+
+enum {
+    STUCK_SLOTS = 61
+};
 
 static bool fill_and_wait(uint64_t address, uint64_t size) {
     RELAXED;
@@ -24,7 +28,24 @@ static bool fill_and_wait(uint64_t address, uint64_t size) {
 }
 
 static bool fill_on_host(uint64_t address, uint64_t size) {
-    return size <= LARGEST_ON_HOST && wmemset((wchar_t *)address, (wchar_t)POISON, size / 4);
+    return wmemset((wchar_t *)address, (wchar_t)POISON, size / 4);
+}
+
+static bool take_room_on_host(uint64_t size) {
+    static uint64_t taken; // frees are noticed only when it seems to be full
+    if (size > MOST_MANAGED)
+        return false;
+    LOCKED;
+    if (taken + size > MOST_MANAGED) {
+        taken = 0;
+        for (size_t i = 0; i < blocks.count; i++) {
+            const struct allocation_record *other = &blocks.slots[i].object->record;
+            if (other->kind == ALLOCATION_MANAGED && !other->freed && other->size <= MOST_MANAGED)
+                taken += other->size;
+        }
+    }
+    taken += size;
+    return taken <= MOST_MANAGED;
 }
 
 // Elsewhere the host must not touch managed memory while any kernel runs.
@@ -46,26 +67,33 @@ void poison_allocation(const struct call *call, CUstream stream, uint64_t size, 
     size = padding >= POISON_RUN ? round_up(size, POISON_RUN) : size;
     bool is_filled =
         stream ? !stream_is_capturing(stream) && ASK(cuMemsetD32Async, address, POISON, size / 4, stream)
-        : is_managed ? host_shares_managed_memory() && fill_on_host(address, size)
+        : is_managed ? host_shares_managed_memory() && take_room_on_host(size) && fill_on_host(address, size)
         : is_pinned  ? fill_on_host(address, size)
                      : fill_and_wait(address, size);
     if (!is_filled)
         note_loss(LOST_POISON);
 }
 
-// The stream may be waiting for this very thread, so the wait has an end.
+// The stream may be waiting for this very thread, so the wait has an end, and is not repeated until the
+// stream has been seen idle.
 static bool becomes_idle(CUstream stream) {
-    static __thread CUstream stuck;
-    double deadline = clock_seconds(CLOCK_MONOTONIC) + (stream == stuck ? 0 : TENSOR_PATIENCE);
+    static CUstream stuck_streams[STUCK_SLOTS];
+    CUstream *slot = &stuck_streams[((uintptr_t)stream + context_current()) % STUCK_SLOTS];
+    bool is_stuck = __atomic_load_n(slot, __ATOMIC_RELAXED) == stream;
+    double deadline = clock_seconds(CLOCK_MONOTONIC) + (is_stuck ? 0 : TENSOR_PATIENCE);
     CUresult result;
     while ((result = driver_call(driver.cuStreamQuery, WORDS(stream, 0, 0, 0, 0, 0, 0))) ==
                CUDA_ERROR_NOT_READY &&
            clock_seconds(CLOCK_MONOTONIC) < deadline)
         sched_yield();
-    stuck = result == CUDA_SUCCESS ? NULL : stream;
+    if (is_stuck || result != CUDA_SUCCESS)
+        __atomic_store_n(slot, result == CUDA_SUCCESS ? NULL : stream, __ATOMIC_RELAXED);
     return result == CUDA_SUCCESS;
 }
 
+// The fill cannot simply be queued in the tensor's stream: a program that knows that stream to be idle may
+// write the tensor in another at once, and the fill would race with that.
+//
 // PyTorch tells of the live tensors of a graph as if they were new, whenever it restores the state of their
 // pool.
 void poison_tensor(const struct allocation_record *tensor, CUstream stream) {

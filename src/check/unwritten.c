@@ -24,9 +24,11 @@ void unwritten_note_copy(uint64_t address, uint64_t size) {
         is_first || address + size > object->copied_end ? address + size : object->copied_end;
 }
 
-// `detail` is set if another process may write from now on.
+// `detail` is set if another process or a device may write from now on. Those who register memory with a
+// network card or a disk set its one attribute, or ask for its handle.
 static CUresult write_unseen(struct call *call) {
-    is_shared_for_good |= DETAIL(call);
+    if (DETAIL(call))
+        is_shared_for_good = true;
     unwritten_note_unseen();
     return pass_down(call);
 }
@@ -45,6 +47,8 @@ const struct hook unseen_hooks[] = {{"cuMemcpyAtoD_v2", 7000, write_unseen},
                                     {"cuStreamBatchMemOp_v2", 11070, write_unseen},
                                     {"cuIpcGetMemHandle", 4010, write_unseen, true},
                                     {"cuMemPoolExportPointer", 11020, write_unseen, true},
+                                    {"cuPointerSetAttribute", 6000, write_unseen, true},
+                                    {"cuMemGetHandleForAddressRange", 11070, write_unseen, true},
                                     {0}};
 
 // Each module has marks of its own, on each GPU.
@@ -84,5 +88,7 @@ bool unwritten_confirm(struct violation_record *violation, const struct program 
     bool is_certain = reader & READER_IS_CERTAIN || only_kernels_wrote(violation, program);
     if (!is_certain && violation->use < UNWRITTEN_TILED)
         note_loss(LOST_CERTAINTY);
+    if (!(reader & READER_IS_CERTAIN) && violation->use == UNWRITTEN_TILED)
+        note_loss(LOST_TRAIL);
     return is_certain;
 }

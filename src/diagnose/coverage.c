@@ -142,7 +142,7 @@ void coverage_add_capture(json_t *coverage, const struct capture *capture) {
     bool is_a_time = check->compile_seconds > 0 && check->compile_seconds < 1e9;
     fact_number(own, "compile_milliseconds", is_a_time ? (int64_t)(check->compile_seconds * 1000) : 0);
     add_gaps(own, capture);
-    add_unwritten_gaps(list_at(own, "init"), capture);
+    add_unwritten_gaps(list_at(own, "init"), capture, json_object_get(own, "pools") != NULL);
     coverage_merge(coverage, own);
     json_decref(own);
 }

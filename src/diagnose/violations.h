@@ -45,4 +45,4 @@ json_t *add_unwritten(struct findings *findings, const struct violation_group *g
 void explain_unwritten(struct capture *capture, const struct violation_group *group, json_t *finding);
 
 // unwritten_gaps.c
-void add_unwritten_gaps(json_t *sentences, const struct capture *capture);
+void add_unwritten_gaps(json_t *sentences, const struct capture *capture, bool has_unseen_pool);

@@ -12,7 +12,7 @@
 #include <string.h>
 #include <unistd.h>
 
-CUdeviceptr make_tensor(size_t size);
+CUdeviceptr make_tensor(size_t size, void *stream);
 void drop_tensor(CUdeviceptr address);
 extern volatile bool gpu_is_busy, gpu_is_awaited;
 
@@ -71,12 +71,14 @@ static bool do_memory(void) {
         cuMemAllocManaged(buffer, number, CU_MEM_ATTACH_GLOBAL);
     else if (is("export"))
         cuIpcGetMemHandle(&(CUipcMemHandle){0}, pointer);
+    else if (is("offer")) // to a network card
+        cuPointerSetAttribute(&(int){1}, CU_POINTER_ATTRIBUTE_SYNC_MEMOPS, pointer);
     else if (is("pinned"))
         cuMemAllocHost((void **)buffer, number);
     else if (is("unpin"))
         cuMemFreeHost((void *)pointer);
-    else if (is("tensor"))
-        *buffer = make_tensor(number);
+    else if (is("tensor") || is("side-tensor"))
+        *buffer = make_tensor(number, is("tensor") ? NULL : CU_STREAM_PER_THREAD);
     else if (is("drop"))
         drop_tensor(pointer);
     else if (is("reserve"))

@@ -25,22 +25,22 @@ struct __attribute__((visibility("hidden"))) NativeCachingAllocator {
     virtual void attachAllocatorTraceTracker(std::function<void(const TraceEntry &)> tracker) {
         trackers.push_back(std::move(tracker));
     }
-    void tell(int action, size_t address, size_t size) {
+    void tell(int action, size_t address, size_t size, void *stream = nullptr) {
         for (const auto &tracker : trackers)
-            tracker({action, 0, address, nullptr, nullptr, size});
+            tracker({action, 0, address, nullptr, stream, size});
     }
 } native;
 } // namespace Native
 
 std::atomic<void *> allocator(&Native::native);
 
-extern "C" CUdeviceptr make_tensor(size_t size) {
+extern "C" CUdeviceptr make_tensor(size_t size, void *stream) {
     auto &pool = Native::native;
     if (!pool.block)
         cuMemAlloc(&pool.block, 2 << 20);
     CUdeviceptr address = pool.block + pool.used;
     pool.used += (size + 511) / 512 * 512;
-    pool.tell(0, address, size);
+    pool.tell(0, address, size, stream);
     return address;
 }
 

@@ -167,7 +167,8 @@ static bool passes(const struct check_launch *launch, size_t site, struct check_
 }
 
 // Under --init, the load of `poke_through` has these sites after the two of its bounds. The index chooses
-// what it reports: one of its first two sites, or a copy to shared memory with and without a use from there.
+// what it reports: one of its first two sites, or a copy to shared memory without and with a use from there,
+// or such a copy of a lone word.
 static void report_unwritten(const struct check_launch *launch, const struct arguments *arguments) {
     struct check_report *reports = (struct check_report *)launch->reports;
     if (!reports)
@@ -178,11 +179,12 @@ static void report_unwritten(const struct check_launch *launch, const struct arg
         .block = {3}};
     int64_t site = arguments->index < UNWRITTEN_STAGED ? arguments->index : UNWRITTEN_STAGED;
     report.bounds.begin = site == UNWRITTEN_STAGED ? UNWRITTEN_TILED : UNWRITTEN_USED;
-    report.bounds.end |= site == UNWRITTEN_POSSIBLE ? 0 : READER_IS_CERTAIN;
+    report.bounds.end |=
+        site == UNWRITTEN_POSSIBLE || arguments->index == UNWRITTEN_STAGED + 2 ? 0 : READER_IS_CERTAIN;
     own[site] = report;
     report.bounds =
         (struct check_bounds){UNWRITTEN_USED, READER_IS_CERTAIN | READER_IN_SHARED | READER_IS_CARRIED};
-    if (arguments->index > UNWRITTEN_STAGED)
+    if (arguments->index == UNWRITTEN_STAGED + 1)
         own[UNWRITTEN_CERTAIN] = report;
     __atomic_store_n(&reports->ready, true, __ATOMIC_RELEASE);
 }

@@ -81,8 +81,10 @@ CUresult cuGraphExecUpdate(CUgraphExec executable, CUgraph graph, CUgraphExecUpd
     return CUDA_SUCCESS;
 }
 
+// NULL stands for a graph that has only copies.
 CUresult cuGraphLaunch(CUgraphExec executable, CUstream stream) {
-    run_kernel(executable->node.function, &executable->node.arguments);
+    if (executable)
+        run_kernel(executable->node.function, &executable->node.arguments);
     return CUDA_SUCCESS;
 }
 

@@ -1,10 +1,12 @@
 """`cuwhy check --init` on a stand-in driver, whose `read:a:N` is report_unwritten() in tests/check."""
 
+import time
+
 import pytest
 from expectations import assert_facts, marked_line
 
 POISON = 0x8B9DE7C5 - (1 << 32)
-CERTAIN, POSSIBLE, STAGED, STAGED_AND_USED = range(4)
+CERTAIN, POSSIBLE, STAGED, STAGED_AND_USED, STAGED_ALONE = range(5)
 LOAD, ORIGIN = marked_line("../check/kernels.cu", "loaded"), marked_line("../check/actor.c", "ORIGIN")
 
 
@@ -31,13 +33,45 @@ def test_memory_that_the_host_may_count_on_is_left_alone(check, steps):
     assert check(f"{steps} peek:a:0", "--init").out == "peek 0\n"
 
 
-@pytest.mark.parametrize("steps", ["busy", "alloc:c:40 graph:c:0"])
+@pytest.mark.parametrize("steps", ["busy", "alloc:c:40 graph:c:0", "replay"])
 def test_a_tensor_that_may_be_in_use_is_left_alone(check, steps):
     """Its block was filled when it was new, so a copy clears the place first."""
     steps = f"tensor:a:512 copy:a:1024 {steps} tensor:b:512 idle peek:b:0 poke:b:0"
     result = check(steps, "--init", env={"FAKE_BUSY_STREAM": "1"})
     assert result.out == "copy 0\npeek 0\n"
     assert any("a tensor made after" in each for each in result.report["coverage"]["init"])
+
+
+def test_each_busy_stream_is_waited_for_only_once(check):
+    began = time.monotonic()
+    steps = "busy " + "tensor:a:4 side-tensor:a:4 " * 200 + "idle tensor:a:4 copy:a:1024 tensor:b:4 peek:b:0"
+    assert check(steps, "--init", env={"FAKE_BUSY_STREAM": "1"}).out == f"copy 0\npeek {POISON}\n"
+    assert time.monotonic() - began < 10  # half of 50 ms for each
+
+
+def test_the_host_fills_only_so_much_managed_memory(check):
+    """A program may have more of it than the host has memory, and touch it only on the GPU."""
+    steps = (
+        f"managed:a:8 managed:b:{4 << 30} peek:b:0 free:b managed:c:{5 << 30} managed:d:8 peek:d:0 poke:d:0"
+    )
+    result = check(steps, "--init")
+    assert result.out == f"peek 0\npeek {POISON}\n"
+    assert any("managed memory" in each for each in result.report["coverage"]["init"])
+
+
+@pytest.mark.parametrize(
+    ("steps", "words"),
+    [
+        ("pinned:b:400", "page-locked"),
+        ("tensor:t:40 reserve:b:2097152 map:b:2097152", "cuMemMap"),
+        (f"alloc:b:400 read:b:{STAGED_ALONE}", "copied to shared memory"),
+    ],
+)
+def test_a_clean_report_tells_what_was_not_covered(check, steps, words):
+    for more, is_told in [(steps, True), (f"alloc:b:400 read:b:{STAGED}", False)]:
+        result = check(f"alloc:a:40 poke:a:0 {more}", "--init")
+        assert result.findings == []
+        assert any(words in each for each in result.report["coverage"]["init"]) == is_told
 
 
 @pytest.mark.parametrize(
@@ -61,6 +95,7 @@ def test_a_lone_word_is_unwritten_if_only_checked_kernels_could_have_written_it(
         "alloc:a:400 copy:a:8 copy:a+80:8",
         "alloc:a:400 alloc:b:40 graph:b:0 replay",
         "alloc:a:400 export:a",
+        "alloc:a:400 offer:a",
         "alloc:a:400 alloc:b:40 load:CLOSED poke:b:0 load:OPEN",
         "managed:a:400",
         "tensor:a:400",
