@@ -26,6 +26,7 @@ struct check_record {
     uint32_t compiled, cached;
     double compile_seconds;
     uint32_t wants_init, wants_races;
+    uint32_t has_checked_races, unused; // in at least one launch
 };
 
 // A higher one is worse.

@@ -4,6 +4,7 @@
 #include "check/layer.h"
 #include "check/objects.h"
 #include "check/quarantine.h"
+#include "check/races.h"
 #include "check/tensors.h"
 #include "check/tracking.h"
 #include "check/unwritten.h"
@@ -45,7 +46,9 @@ static uint64_t choose_padding(uint64_t size) {
 // What is held back must never be why the program runs out.
 static CUresult with_all_memory(struct call *call) {
     CUresult result = pass_down(call);
-    return result == CUDA_ERROR_OUT_OF_MEMORY && quarantine_empty(true) ? pass_down(call) : result;
+    if (result == CUDA_ERROR_OUT_OF_MEMORY && quarantine_empty(true))
+        result = pass_down(call);
+    return result == CUDA_ERROR_OUT_OF_MEMORY && races_give_back() ? pass_down(call) : result;
 }
 
 // `detail` is the index of the stream, if there is one.

@@ -43,18 +43,20 @@ static CUresult launch_checked(const struct call *call, const struct known_kerne
         return slicing_launch(call, extension);
     extension_resolve(extension, kernel, launch->context, NULL);
     extension->launch->id = launch->sequence;
-    if (kernel->checked->checks_races)
-        races_supply(kernel->checked, extension->launch, runs_in_own_context(launch) ? launch->context : 0);
     // The ring of launches may come round before the next look.
     if (reports_are_waiting(kernel->program) && launch->sequence % 1024 == 0)
         checking_report();
-    if (!kernel->checked->uses_table)
+    const struct ptx_kernel *checked = kernel->checked;
+    if (!checked->uses_table && !checked->checks_races)
         return pass_extended(call, extension);
-    struct table table = table_acquire(launch->context);
-    if (table.address && extension->launch->reports && runs_in_own_context(launch))
+    struct table table = table_acquire(checked->uses_table ? launch->context : 0);
+    bool is_in_reach = table_is_acquired() && extension->launch->reports && runs_in_own_context(launch);
+    if (table.address && is_in_reach)
         extension->launch->table = table.address;
-    else
+    else if (checked->uses_table)
         note_loss(LOST_TABLE);
+    if (checked->checks_races)
+        races_supply(checked, extension->launch, is_in_reach ? launch->context : 0);
     CUresult result = pass_extended(call, extension);
     table_release();
     return result;

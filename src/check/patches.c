@@ -145,6 +145,7 @@ void patchable_refresh(struct patchable *node, CUgraphExec graph, struct table t
         return;
     }
     struct race_launch *races = race_launch_in(kernel->checked, launch), before = *races;
+    races_keep_shadow(context);
     races_supply(kernel->checked, launch,
                  node->setup->launch.context == context && !is_for_device ? context : 0);
     if (!set_parameters(node, graph)) {

@@ -16,10 +16,14 @@ static inline void races_withhold(const struct ptx_kernel *kernel, struct check_
 }
 
 // Gives a launch whose `id` is set the shadow of its context, which is current, and a new serial. With
-// context 0 it only notes that the launch is not checked.
+// context 0 it only notes that the launch is not checked. Call table_acquire() or races_keep_shadow() first.
 void races_supply(const struct ptx_kernel *kernel, struct check_launch *launch, uint32_t context);
 // A kernel in a graph will run again with the serial that it had, so its reports no longer count.
 void races_disown(uint64_t serial);
+// A graph has its address from now on.
+void races_keep_shadow(uint32_t context);
+// Frees the current context's shadow for a program that is out of memory. The next launch asks for it again.
+bool races_give_back(void);
 void races_end_context(uint32_t context);
 
 // The id of the launch that had the serial; 0 if that is forgotten. False if it was disowned.

@@ -120,13 +120,18 @@ static bool work_ends_soon(struct arena *arena) {
     return !is_busy;
 }
 
-static bool recycle(struct arena *arena) {
+bool table_when_idle(uint32_t context, void (*action)(uint32_t context)) {
     pthread_rwlock_wrlock(&in_use);
-    bool is_idle = !streams_are_being_captured() && work_ends_soon(arena) && ASK(cuCtxSynchronize, 0);
+    bool is_idle =
+        !streams_are_being_captured() && work_ends_soon(&arenas[context]) && ASK(cuCtxSynchronize, 0);
     if (is_idle)
-        *arena = (struct arena){arena->address};
+        action(context);
     pthread_rwlock_unlock(&in_use);
     return is_idle;
+}
+
+static void recycle(uint32_t context) {
+    arenas[context] = (struct arena){arenas[context].address};
 }
 
 // A thread that recycles waits for the GPU, and the GPU may be waiting for the launch that this one is
@@ -155,8 +160,12 @@ struct table table_acquire(uint32_t context) {
         if (is_settled || !may_recycle)
             return table;
         pthread_rwlock_unlock(&in_use);
-        may_recycle = recycle(arena);
+        may_recycle = table_when_idle(context, recycle);
     }
+}
+
+bool table_is_acquired(void) {
+    return is_using;
 }
 
 void table_release(void) {

@@ -2,6 +2,7 @@
 // must see the allocations of its own time, so each change makes a new table beside the old ones.
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 struct table {
@@ -12,5 +13,11 @@ struct table {
 // The table stays in place for what is launched before table_release(). `context` is the current one.
 struct table table_acquire(uint32_t context);
 void table_release(void);
+
+// Other memory that launches are given is kept in place by the same two calls; with context 0 they do only
+// that. This tells whether the last table_acquire() could.
+bool table_is_acquired(void);
+// Calls `action` while no launch is queued, running or being made. False if the GPU stays busy.
+bool table_when_idle(uint32_t context, void (*action)(uint32_t context));
 
 void table_end_context(uint32_t context);

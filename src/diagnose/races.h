@@ -16,3 +16,4 @@ race_explainer explain_race, explain_barrier;
 void race_coverage_add(json_t *kernel, const struct capture *capture, const struct coverage_record *record);
 void race_coverage_describe(struct findings *findings);
 bool race_coverage_has_gaps(const json_t *coverage);
+bool race_coverage_has_any(const json_t *coverage); // a kernel was checked, at least in part

@@ -135,15 +135,15 @@ static bool has_other_errors(const struct session *session) {
 static void advise_when_clean(const struct check_options *options, struct findings *all) {
     static const char *const found[2][2] = {{"", " or race"},
                                             {" or uninitialised read", ", uninitialised read or race"}};
-    bool has_more = !options->wants_init || !options->wants_races;
-    findings_note(all,
-                  "no %sbad access%s was found. If the results are still wrong, look for what this did not "
-                  "check: %s%s%sa faulty card (`cuwhy memtest`).",
-                  number_of(all->coverage, "suppressed") ? "other " : "",
-                  found[options->wants_init][options->wants_races],
-                  options->wants_init ? ""
-                                      : "reads of memory that was never written (`cuwhy check --init`), ",
-                  options->wants_races ? "" : "races (`cuwhy check --races`), ", has_more ? "and " : "");
+    bool has_races = race_coverage_has_any(all->coverage), has_more = !options->wants_init || !has_races;
+    const char *races = options->wants_races ? "races, " : "races (`cuwhy check --races`), ";
+    findings_note(
+        all,
+        "no %sbad access%s was found. If the results are still wrong, look for what this did not "
+        "check: %s%s%sa faulty card (`cuwhy memtest`).",
+        number_of(all->coverage, "suppressed") ? "other " : "", found[options->wants_init][has_races],
+        options->wants_init ? "" : "reads of memory that was never written (`cuwhy check --init`), ",
+        has_races ? "" : races, has_more ? "and " : "");
 }
 
 void checks_end(struct session *session) {

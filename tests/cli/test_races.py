@@ -58,6 +58,22 @@ def test_what_was_not_checked_is_said(check):
     )
 
 
+def test_the_records_give_way_when_memory_runs_out(check):
+    room = {"FAKE_MEMORY": str(400 << 20)}
+    result = check(f"alloc:a:40 poke:a:0 alloc:b:{300 << 20} poke:b:0", "--races", env=room)
+    assert (result.status, result.out.split()[1::2]) == (0, ["1", "0"])
+    assert "no room for the records" in result.report["coverage"]["gaps"][0]
+    again = check(f"alloc:a:40 poke:a:0 alloc:b:{300 << 20} free:b poke:a:7", "--races", env=room)
+    assert ([each["class"] for each in again.findings], again.report["coverage"]["gaps"]) == (["race"], [])
+
+
+def test_a_card_with_no_room_gets_no_clean_bill(check):
+    result = check("alloc:a:40 poke:a:7", "--races", env={"FAKE_MEMORY": str(300 << 20)})
+    assert [each["races"] for each in result.report["coverage"]["kernels"]] == ["unchecked"]
+    words = " ".join(result.err.split())
+    assert "no bad access was found" in words and "races, and a faulty card" in words
+
+
 def test_a_race_can_be_suppressed_by_either_line(check, tmp_path):
     (rules := tmp_path / "rules").write_text(f"class=race other.line={LINE}\n")
     result = check("alloc:a:40 poke:a:7", "--races", "--suppressions", rules)
