@@ -108,10 +108,13 @@ void explain_barrier(struct capture *capture, const struct race_pair_record *pai
                         waiter, triple(sides[1]->thread).text, place_phrase(places[1]).text);
     else
         finding_explain(finding,
-                        "%s. Thread %s passed fewer barriers, and did not return: it went on to the same %s "
-                        "memory access%s. CUDA leaves that undefined.",
+                        "%s. Thread %s passed fewer barriers, and did not return: it went on to the same "
+                        "%s%s. CUDA leaves that undefined.",
                         waiter, triple(sides[1]->thread).text,
-                        pair->space == PTX_SHARED ? "shared" : "global", place_phrase(places[1]).text);
+                        pair->space == PTX_SHARED   ? "shared memory access"
+                        : pair->space == PTX_GLOBAL ? "global memory access"
+                                                    : "condition",
+                        place_phrase(places[1]).text);
     finding_advise(finding,
                    "move __syncthreads() out of the condition or loop that differs between the threads of a "
                    "block, and guard only the work around it.");

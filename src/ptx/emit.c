@@ -68,6 +68,8 @@ static void print_careful_copy(struct body *body, struct buffer *out, const stru
             print_skippable(body, out, each, masks);
         } else if (each->kind == STATEMENT_INSTRUCTION) {
             print_statement(body, out, each, segment->loop && each == segment->last ? entry : NULL);
+        } else {
+            print_watch(body, out, each, NULL);
         }
     }
     print(out, "\tbra %s; // end of copy\n", join);

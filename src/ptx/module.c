@@ -159,7 +159,7 @@ static struct function *read_function(struct module *module, struct lexer *lexer
                 threads = times(lexer, threads, expect_integer(lexer));
             while (accept_sign(lexer, ','));
             function->max_threads = threads < MAX_THREADS ? threads : MAX_THREADS;
-            function->limits_registers = true;
+            function->limits_threads = true;
         } else {
             function->limits_registers |= slice_is(advance_inside(lexer), ".maxnreg");
         }

@@ -20,7 +20,8 @@ struct function {
     bool is_kernel, is_exported;
     bool is_pinned;          // its parameters must stay as they are: its address is taken, for one
     struct buffer callees;   // of struct function *, perhaps of declarations
-    bool limits_registers;   // by .maxnreg, .maxntid or .reqntid
+    bool limits_registers;   // by .maxnreg
+    bool limits_threads;     // by .maxntid or .reqntid, from which the assembler derives a limit of registers
     bool has_odd_parameters; // registers or opaque types
     struct slice parameters; // with the parentheses; empty, after the name, without any
     struct slice body;       // between the braces; no start if it is only declared

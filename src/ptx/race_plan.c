@@ -68,17 +68,37 @@ static struct statement *choose_join(const struct block *block) {
     return join;
 }
 
+// A thread that returns early goes straight to the end. One that comes to a condition where paths have
+// merged has only skipped something, even if it has nothing left to do.
+static struct statement *join_at_condition(struct body *body, struct block *block) {
+    struct statement *jump = block->last;
+    if (block->may_repeat || !is_jump(jump) || !jump->guard || jump == block->first || !block->predecessors ||
+        !block->predecessors->next)
+        return NULL;
+    struct statement *join = new_statement(body, jump); // the jump's own watch would be under its guard
+    join->block = block;
+    join->index = jump->index;
+    join->line = jump->line;
+    join->location = jump->location;
+    watch_of(body, join);
+    return join;
+}
+
 // Those count that follow a barrier which a thread may skip, or meet less often than others.
 static void choose_joins(struct body *body) {
     struct buffer barriers = {body->arena};
+    const struct block *last = NULL; // with a barrier
     EACH_STATEMENT (statement, body)
-        if (statement->watch && statement->watch->effects & EFFECT_BARRIER)
+        if (statement->watch && statement->watch->effects & EFFECT_BARRIER) {
             append(&barriers, (const void *)&statement, sizeof(struct statement *));
-    for (const struct block *block = body->blocks; block < body->blocks + body->block_count; block++) {
-        struct statement *join = barriers.length ? choose_join(block) : NULL;
-        if (!join)
+            last = statement->block;
+        }
+    for (struct block *block = body->blocks; last && block < body->blocks + body->block_count; block++) {
+        struct statement *join = choose_join(block);
+        if (join)
+            join->watch->join_space = join->watch->accesses->may_be[RACE_GLOBAL] ? PTX_GLOBAL : PTX_SHARED;
+        else if (block <= last || !(join = join_at_condition(body, block)))
             continue;
-        join->watch->join_space = join->watch->accesses->may_be[RACE_GLOBAL] ? PTX_GLOBAL : PTX_SHARED;
         EACH_POINTER (struct statement, barrier, barriers)
             join->watch->is_join |=
                 (*barrier)->index < join->index &&

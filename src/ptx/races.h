@@ -59,9 +59,9 @@ struct watch {
     const struct operand *lanes; // that meet; NULL for all, unless `are_lanes_unknown`
     bool are_lanes_unknown;
     struct watched_access *accesses;
-    bool is_join;  // all threads should come here after the same number of barriers
-    uint32_t site; // of the barrier or the join
-    enum ptx_space join_space;
+    bool is_join;              // all threads should come here after the same number of barriers
+    uint32_t site;             // of the barrier or the join
+    enum ptx_space join_space; // PTX_GENERIC at a condition
     // The state: before a call, where `is_followed` is false if the callee must do without; after the call;
     // and to the caller.
     bool lends, is_followed, takes_back, returns;

@@ -29,13 +29,17 @@ static bool calls_through_pointer(const struct outcome *outcome) {
     return false;
 }
 
-// Spilling registers in loops costs more than a few warps do. Any block launches with 64.
+// 0 for none. Spilling registers in loops costs more than a few warps do. Any block launches with 64.
 static uint32_t register_limit(const struct function *kernel) {
-    bool needs_more = kernel->outcome->groups_in_loops >= MANY_GROUPS && kernel->max_registers <= 56;
     // The detector's calls need many. But blocks that wait for each other must still fit at once.
     const struct race_summary *races = &kernel->outcome->races;
-    if (races->is_watched && !(races->effects & EFFECT_LISTEN) && kernel->max_registers < 64)
+    if (races->is_watched && races->effects & (EFFECT_LISTEN | EFFECT_DEVICE_FENCE))
+        return kernel->max_registers;
+    if (!kernel->max_registers || kernel->limits_threads)
+        return 0;
+    if (races->is_watched && kernel->max_registers < 64)
         return 64;
+    bool needs_more = kernel->outcome->groups_in_loops >= MANY_GROUPS && kernel->max_registers <= 56;
     return kernel->max_registers + (needs_more ? 8 : 0);
 }
 
@@ -185,7 +189,7 @@ static void print_module(const struct job *job, struct buffer *out) {
             print_extra_parameter(out, &at, heading, launch_bytes(function));
         if (heading != function)
             continue;
-        if (function->max_registers)
+        if (register_limit(function))
             print(out, "\n.maxnreg %u\n", register_limit(function));
         copy_until(out, &at, function->body.start);
         append(out, function->outcome->body.start, function->outcome->body.length);

@@ -185,7 +185,7 @@ static void print_function(const struct module *module, const struct function *h
     }
     if (heading != function || !(is_cut || function->slicing->reads_position))
         return;
-    if (is_cut && function->max_registers)
+    if (is_cut && function->max_registers && !function->limits_threads)
         print(out, "\n.maxnreg %u\n", function->max_registers);
     copy_until(out, at, function->body.start);
     print_position(out, takes_position(function));

@@ -1,5 +1,6 @@
 """Kernels that were rewritten for races, in the interpreter and before the assembler."""
 
+import re
 import shutil
 from pathlib import Path
 
@@ -44,6 +45,42 @@ def test_results_are_the_same_and_launches_do_not_race_each_other(rewritten, cas
     unchecked = detector.run(case, has_shadow=False)
     assert detector.run(case) == unchecked == ([], unchecked[1])
     assert detector.run(case) == unchecked
+
+
+def test_a_much_later_launch_does_not_meet_an_old_barrier(rewritten):
+    cases = {each.name: each._replace(threads=1) for each in CASES}
+    detector = Detector(Concurrent(1, 0.5), *rewritten)
+    detector.run(cases["refilled_in_time"])
+    detector.serial = 5 << 18  # its last barrier was number 5
+    assert detector.run(cases["read_after_barrier"])[0] == []
+
+
+def test_nothing_is_added_that_waits_for_another_thread(plain, rewritten):
+    """A warp sync after each call has made a radix sort hang, in a loop whose lanes leave one by one."""
+    waits = re.compile(r"\b(?:bar|barrier|mbarrier|vote|shfl|match|redux|activemask|nanosleep)\.[^;]*;")
+    before, after = (
+        {"".join(each.split()) for each in waits.findall(text)} for text in (plain.read_text(), rewritten[0])
+    )
+    assert len(before) > 4 and after == before
+
+
+@pytest.mark.parametrize(
+    ("bounds", "code", "limits"),
+    [
+        ("", "", ["64"]),
+        ("", "ld.volatile.u32 %v, [%a];", ["32"]),
+        ("", "membar.gl;", ["32"]),
+        (".maxntid 256", "", []),
+        (".maxntid 256", "ld.volatile.u32 %v, [%a];", ["32"]),
+        (".reqntid 256 .maxnreg 48", "ld.volatile.u32 %v, [%a];", ["48"]),
+    ],
+)
+def test_blocks_that_may_wait_for_each_other_keep_their_registers(build, tmp_path, bounds, code, limits):
+    body = f".reg .b64 %a; .reg .b32 %v; ld.param.u64 %a, [p]; mov.b32 %v, 1; {code} st.u32 [%a], %v;"
+    (source := tmp_path / "module.ptx").write_text(f"{HEADER}.entry k(.param .u64 p) {bounds} {{ {body} }}")
+    target, _ = rewrite(build / "tests/ptx-rewrite", source, "--races", "--registers", "32")
+    assert re.findall(r"\.maxnreg (\d+)", target.read_text()) == limits
+    assemble(target, 90)
 
 
 @pytest.mark.parametrize(("options", "architecture"), [("-lineinfo", 90), ("-G", 75), ("-rdc=true", 120)])

@@ -7,7 +7,7 @@ from expectations import assert_facts, marked_line
 from ptx.races import CASES
 
 HEALTHY = [each.name for each in CASES if each.finding == "none"]
-HEALTHY += "grid_sync library_code asynchronous_copies volatile_warp_sum".split()
+HEALTHY += "grid_sync full_grid library_code asynchronous_copies volatile_warp_sum".split()
 HEALTHY += "volatile_warp_scan products many_words replayed".split()
 
 

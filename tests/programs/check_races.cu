@@ -37,6 +37,25 @@ SCENE(grid_sync, void *arguments[] = {&data, &out};
     }
 }
 
+// It is refused if the checks cost it one block per multiprocessor.
+extern "C" __global__ void __launch_bounds__(256) full_grid(int *data, int *out) {
+    __shared__ int tile[256];
+    tile[T] = data[T];
+    __syncthreads();
+    out[G] = tile[255 - T];
+    groups::this_grid().sync();
+    if (G == 0)
+        data[0] = out[1000];
+}
+
+static auto &full_grid_scene = scenes["full_grid"] = [](int *data, int *out) {
+    cudaDeviceProp gpu;
+    cudaGetDeviceProperties(&gpu, 0);
+    void *arguments[] = {&data, &out};
+    cudaLaunchCooperativeKernel(
+        (void *)full_grid, gpu.maxThreadsPerMultiProcessor / 256 * gpu.multiProcessorCount, 256, arguments);
+};
+
 SCENE(library_code, library_code<<<64, 128>>>(data, out)) {
     using Sort = cub::BlockRadixSort<int, 128, 2>;
     using Scan = cub::BlockScan<int, 128>;

@@ -357,3 +357,28 @@ CASE(two_barriers, 1, 64, other_barrier) {
         atomicAdd(&data[LOCK], 1);
     }
 }
+
+CASE(last_round_skipped, 1, 64, skipped) {
+    TILE;
+    tile[T] = 0;
+#pragma unroll 1
+    for (int at = T; at < data[96]; at += 64) {
+        tile[T] += data[at];
+        __syncthreads(); // last_round_skipped
+    }
+    if (T == 0) // last_round_skipped
+        out[0] = tile[1];
+}
+
+CASE(early_return_before_conditions, 1, 64, none) {
+    TILE;
+    if (T >= data[32])
+        return;
+#pragma unroll 1
+    for (int round = 0; round < data[2]; round++) {
+        tile[T] = data[T + round];
+        __syncthreads();
+    }
+    if (T == 0)
+        out[0] = tile[1];
+}

@@ -52,7 +52,8 @@ INLINE struct race_record *meeting_place(struct race_shadow *shadow, uint32_t se
 
 // Warps that come at the same moment all find no record. An exchange by a lane of each sorts them out.
 INLINE struct race_record settle_arrival(uint64_t *place, struct race_record mine) {
-    uint32_t key = mine.key + (mine.when & RACE_BARRIERS) * GOLDEN,
+    // Not by GOLDEN, as the serial is: a later launch would then have the key of an earlier one's barrier.
+    uint32_t key = mine.key + (mine.when & RACE_BARRIERS) * 0x85ebca6bU,
              thread = mine.who % (1 << RACE_THREAD_BITS);
     uint64_t word = (uint64_t)key << 32 | mine.what | thread << RACE_SITE_BITS, other = exchange(place, word);
     if ((other ^ word) >> KEY_SHIFT)
