@@ -16,6 +16,16 @@ def test_replay(cuwhy, capture):
     assert result.findings[0]["next"]
 
 
+@pytest.mark.parametrize(
+    "capture", sorted((CAPTURES.parent / "checks").iterdir()), ids=lambda path: path.stem
+)
+def test_replay_of_check(cuwhy, capture):
+    (row,) = [row for row in rows(PROGRAMS / "expected_check.tsv") if name_of(row) == capture.stem]
+    result = cuwhy("explain", capture)
+    assert result.status == 0
+    assert_row(result.findings, row)
+
+
 def test_ignored_error_comes_before_the_fault_that_it_caused(cuwhy):
     findings = cuwhy("explain", CAPTURES / "unchecked_oom.cuwhy").findings
     assert [(one["class"], one.get("cause")) for one in findings] == [
