@@ -18,11 +18,7 @@ int command_run(int argc, char **argv) {
             return COULD_NOT_RUN;
     unsetenv(VARIABLE_CHECK); // that of a `check` further out
     AUTO_FREE char *wish = xasprintf(SLICE_WISH "%.0f", options.slice * 1e9);
-    if (options.slice > 0) {
+    if (options.slice > 0)
         setenv(VARIABLE_CHECK, wish, true);
-        // The parts must not take the program's room: it may hold up the GPU until it has queued all its
-        // work.
-        setenv("CUDA_SCALE_LAUNCH_QUEUES", "4x", true);
-    }
     return run_supervised(&options, argv, usage);
 }

@@ -117,6 +117,10 @@ static void prepare_environment(const struct supervision *options, const struct 
     AUTO_FREE char *watch =
         xasprintf("%.0f %.0f %d", options->watchdog * 1e9, options->hang_after * 1e9, options->wants_timings);
     setenv(VARIABLE_WATCH, watch, true);
+    // Parts, marks and timers must not take the program's room: it may hold up the GPU until it has queued
+    // all its work.
+    if (options->slice > 0 || options->watchdog > 0 || options->hang_after > 0 || options->wants_timings)
+        setenv("CUDA_SCALE_LAUNCH_QUEUES", "4x", true);
     setenv(VARIABLE_INCIDENTS, monitor->incidents, true);
     if (getenv(VARIABLE_CHECK))
         separate_cupy_cache();

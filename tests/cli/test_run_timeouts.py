@@ -282,3 +282,9 @@ def test_signal_to_a_healthy_program(cuwhy, interrupt):
 def test_bad_time_is_refused(cuwhy, option):
     result = cuwhy("run", option, "true")
     assert result.status == 125 and "takes a time" in result.err
+
+
+@pytest.mark.parametrize("option", ["--timings", "--watchdog=2s", "--hang-after=1m", "--no-dump"])
+def test_options_that_queue_work_enlarge_the_queue(cuwhy, option):
+    result = cuwhy("run", option, "sh", "-c", 'echo "$CUDA_SCALE_LAUNCH_QUEUES"')
+    assert result.out.strip() == ("" if option == "--no-dump" else "4x")
