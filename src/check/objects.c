@@ -143,7 +143,8 @@ static void consider_holder(struct allocation_record *best, const struct allocat
         *best = *record;
 }
 
-struct allocation_record objects_recall_at(uint64_t address, uint64_t time) {
+struct allocation_record objects_recall_at(uint64_t address, const struct launch_record *launch) {
+    uint64_t time = launch->sequence ? launch->began : UINT64_MAX;
     struct allocation_record best = {0};
     const struct object *const present[] = {object_reaching(&blocks, address),
                                             object_reaching(&tensors, address)};

@@ -62,5 +62,5 @@ struct recollection {
 void recollection_consider(struct recollection *search, const struct allocation_record *record);
 // Considers those of that time, including the ones removed lately.
 void objects_recall(struct recollection *search);
-// The tensor or else the buffer that held the address at that time, or zeros.
-struct allocation_record objects_recall_at(uint64_t address, uint64_t time);
+// The tensor or else the buffer that held the address at the launch (now, if that is not known), or zeros.
+struct allocation_record objects_recall_at(uint64_t address, const struct launch_record *launch);

@@ -21,10 +21,7 @@ enum {
 };
 
 static bool fill_and_wait(uint64_t address, uint64_t size) {
-    RELAXED;
-    CUstream stream = transfers_stream(context_current());
-    return stream && ASK(cuMemsetD32Async, address, POISON, size / 4, stream) &&
-           ASK(cuStreamSynchronize, stream);
+    return transfer_fill(context_current(), address, POISON, size);
 }
 
 static bool fill_on_host(uint64_t address, uint64_t size) {

@@ -33,8 +33,7 @@ static struct race_pair_record pair_from(const struct race_report *report, uint6
         pair.space = site->role == PTX_ROLE_MEETING ? site->space : report->address ? PTX_GLOBAL : PTX_SHARED;
     }
     if (report->address)
-        pair.allocation =
-            objects_recall_at(report->address, pair.launch.sequence ? pair.launch.began : UINT64_MAX);
+        pair.allocation = objects_recall_at(report->address, &pair.launch);
     return pair;
 }
 

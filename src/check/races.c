@@ -25,12 +25,10 @@ static struct numbered {
 
 static uint64_t allocate_shadow(uint32_t context) {
     RELAXED;
-    CUstream stream = transfers_stream(context);
     uint64_t address;
-    if (!stream || !ASK(cuMemAlloc_v2, &address, sizeof(struct race_shadow)))
+    if (!ASK(cuMemAlloc_v2, &address, sizeof(struct race_shadow)))
         return 0;
-    if (ASK(cuMemsetD32Async, address, 0, sizeof(struct race_shadow) / 4, stream) &&
-        ASK(cuStreamSynchronize, stream))
+    if (transfer_fill(context, address, 0, sizeof(struct race_shadow)))
         return address;
     (void)ASK(cuMemFree_v2, address);
     return 0;

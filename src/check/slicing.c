@@ -5,6 +5,7 @@
 #include "agent/launches.h"
 #include "agent/refusals.h"
 #include "agent/tracks.h"
+#include "base/prefix.h"
 #include "check/forecasts.h"
 #include "check/layer.h"
 #include "check/parts.h"
@@ -34,7 +35,7 @@ static __attribute__((constructor)) void choose_mode(void) {
     static const struct hook *const lists[] = {handle_hooks, legacy_hooks, link_hooks, load_hooks,
                                                node_hooks,   swap_hooks,   NULL};
     const char *wish = getenv(VARIABLE_CHECK) ?: "";
-    is_slicing = strncmp(wish, SLICE_WISH, strlen(SLICE_WISH)) == 0;
+    is_slicing = starts_with(wish, SLICE_WISH);
     if (!is_slicing)
         return;
     slice_seconds = (double)strtoull(wish + strlen(SLICE_WISH), NULL, 10) / 1e9;

@@ -26,6 +26,12 @@ bool transfer_to_host(uint32_t context, void *to, uint64_t from, size_t size) {
     return stream && ASK(cuMemcpyDtoHAsync_v2, to, from, size, stream) && ASK(cuStreamSynchronize, stream);
 }
 
+bool transfer_fill(uint32_t context, uint64_t to, uint32_t word, size_t size) {
+    RELAXED;
+    CUstream stream = transfers_stream(context);
+    return stream && ASK(cuMemsetD32Async, to, word, size / 4, stream) && ASK(cuStreamSynchronize, stream);
+}
+
 void transfers_end_context(uint32_t context) {
     streams[context] = NULL;
 }

@@ -82,8 +82,7 @@ bool unwritten_confirm(struct violation_record *violation, const struct program 
     violation->space = reader & READER_IN_SHARED ? PTX_SHARED : PTX_GLOBAL;
     if (violation->space == PTX_SHARED)
         return true;
-    violation->allocation = objects_recall_at(
-        violation->address, violation->launch.sequence ? violation->launch.began : UINT64_MAX);
+    violation->allocation = objects_recall_at(violation->address, &violation->launch);
     violation->owner = violation->allocation.size ? OWNER_LIVE : OWNER_UNKNOWN;
     bool is_certain = reader & READER_IS_CERTAIN || only_kernels_wrote(violation, program);
     if (!is_certain && violation->use < UNWRITTEN_TILED)

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "diagnose/hardware.h"
 #include "diagnose/inquiry.h"
+#include "diagnose/progress.h"
 #include "findings/cuda_errors.h"
 
 #include <inttypes.h>
@@ -86,10 +87,7 @@ static json_t *add_finding(const struct inquiry *inquiry, struct findings *findi
         fact_text(finding, "cause", "%s", inquiry->cause);
     if (error)
         fact_text(finding, "error", "%s", cuda_error_name(error));
-    if (*name) {
-        fact_text(finding, "kernel", "%s", name);
-        fact_text(finding, "symbol", "%s", inquiry->kernel);
-    }
+    kernel_facts(finding, inquiry->kernel);
     return finding;
 }
 

@@ -5,6 +5,7 @@
 #include "base/names.h"
 #include "base/text.h"
 #include "diagnose/inquiry.h"
+#include "diagnose/progress.h"
 #include "diagnose/violations.h"
 #include "ptx/rewrite.h"
 
@@ -74,10 +75,7 @@ static json_t *add_finding(struct findings *findings, const struct race_pair_rec
     json_t *finding = findings_add(findings, is_of_barriers(pair) ? CLASS_BARRIER : CLASS_RACE,
                                    is_warning(pair) ? SEVERITY_WARNING : SEVERITY_ERROR, "%s%s has %s",
                                    *name ? "kernel " : "a kernel", name, what);
-    if (*name) {
-        fact_text(finding, "kernel", "%s", name);
-        fact_text(finding, "symbol", "%s", symbol);
-    }
+    kernel_facts(finding, symbol);
     return finding;
 }
 

@@ -4,6 +4,7 @@
 #include "base/names.h"
 #include "base/text.h"
 #include "diagnose/places.h"
+#include "diagnose/progress.h"
 #include "ptx/rewrite.h"
 
 #include <inttypes.h>
@@ -178,10 +179,7 @@ static void report(struct capture *capture, const struct violation_group *group,
     bool is_unwritten = violation->flags & VIOLATION_UNWRITTEN;
     json_t *finding =
         is_unwritten ? add_unwritten(findings, group, name) : add_finding(findings, violation, name);
-    if (*name) {
-        fact_text(finding, "kernel", "%s", name);
-        fact_text(finding, "symbol", "%s", symbol);
-    }
+    kernel_facts(finding, symbol);
     fact_number(finding, "count", (int64_t)group->count);
     if (violation->launch.context)
         fact_text(finding, "gpu", "%s",

@@ -1,6 +1,7 @@
 #include "monitor/suppressions.h"
 
 #include "base/memory.h"
+#include "base/prefix.h"
 
 #include <fnmatch.h>
 #include <stdio.h>
@@ -48,7 +49,7 @@ static bool read_rule(json_t *rules, char *line, struct error *error) {
 static bool read_lines(json_t *rules, char *text, const char *path, struct error *error) {
     static const char mark[] = "\xef\xbb\xbf";
     for (size_t number = 1; *text; number++) {
-        char *line = text + (strncmp(text, mark, strlen(mark)) == 0 ? strlen(mark) : 0);
+        char *line = text + (starts_with(text, mark) ? strlen(mark) : 0);
         size_t length = strcspn(line, "\r\n");
         text = line + length + (line[length] != 0) + (strncmp(line + length, "\r\n", 2) == 0);
         line[length] = 0;
