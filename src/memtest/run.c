@@ -4,6 +4,7 @@
 #include "memtest/pass.h"
 
 #include <sys/param.h>
+#include <sys/random.h>
 
 // A test that fails for the first time is run this many times more, to tell a fault from an accident.
 enum {
@@ -88,7 +89,7 @@ static void prepare(struct run *run) {
     for (int i = 0; i < SUSPECT_COUNT; i++)
         errors_init(&run->evidence[i], run->card.place_count);
     // Each run tries other data.
-    run->random_state = seconds_now() * 1e6;
+    (void)!getrandom(&run->random_state, sizeof run->random_state, GRND_NONBLOCK);
     nvml_health(run->card.uuid.text, &run->before);
     run->loaded = run->before;
 #define X(name) run->after.name = NOT_AVAILABLE;

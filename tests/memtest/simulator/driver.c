@@ -16,7 +16,7 @@ _Thread_local struct gpu *gpu;
 static int gpu_count;
 static const double LEAK_SECONDS = 0.9;
 
-static int64_t setting(const char *variable) {
+int64_t setting(const char *variable) {
     const char *value = getenv(variable);
     return value ? strtoll(value, NULL, 0) : -1;
 }

@@ -92,7 +92,7 @@ void store_element(uint64_t address, unsigned width, uint32_t value) {
     uint8_t *bytes = (uint8_t *)cached(address, true) + address % WORD_BYTES;
     memcpy(bytes, &value, width);
     if (width == faults->partial_width &&
-        (faults->partial_block < 0 || running.width == faults->partial_block) && address % 65536 == 0)
+        (faults->partial_block < 0 || running.width == faults->partial_block) && address % 4096 == 0)
         bytes[width] = value;
 }
 

@@ -86,6 +86,7 @@ static inline int64_t or_else(int64_t value, int64_t usual) {
     return value < 0 ? usual : value;
 }
 
+int64_t setting(const char *variable);
 // It rises with the work done.
 unsigned temperature_of(const struct gpu *which);
 // A read that no SM takes part in.
