@@ -34,13 +34,19 @@ def rows(path, table):
     return re.search(rf"{table}\[\] = (.*?);", (SOURCE / path).read_text(), re.DOTALL)[1]
 
 
-@pytest.mark.parametrize("layer", ["agent", "check"])
-def test_hooks_fit_every_version_of_their_function(functions, layer):
+def hooks_of(layer):
+    """The versions that it asks for, by function."""
     hooks = defaultdict(set)
     for path in (SOURCE / layer).glob("*.c"):
         for name, since in re.findall(r'\{"(cu[A-Za-z0-9]+)\w*", (\d{4,5}),', path.read_text()):
             hooks[name].add(int(since))
     assert "cuLaunchKernel" in hooks
+    return hooks
+
+
+@pytest.mark.parametrize("layer", ["agent", "check"])
+def test_hooks_fit_every_version_of_their_function(functions, layer):
+    hooks = hooks_of(layer)
     missed = []
     for (name, is_per_thread), versions in functions.items():
         # What cuGetProcAddress gives for the version that each hook asks for.
@@ -55,6 +61,13 @@ def test_hooks_fit_every_version_of_their_function(functions, layer):
         if hooks[name] and not wanted <= fitted:
             missed.append((name, is_per_thread, wanted - fitted))
     assert missed == []
+
+
+def test_check_sees_every_copy_into_device_memory(functions):
+    """Else --init would take what it wrote for unwritten. The fences know calls newer than the headers."""
+    names = {name for name, _ in functions} | set(re.findall(r'"(\w+Async)"', rows("agent/fences.c", "calls")))
+    writers = {name for name in names if re.match(r"cuMem(set|cpy(?!.to[AH]))|cuStreamWriteValue", name)}
+    assert len(writers) > 30 and writers - set(hooks_of("check")) == set()
 
 
 def test_fences_know_where_each_call_has_its_stream(functions):
