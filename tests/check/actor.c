@@ -15,6 +15,7 @@
 CUdeviceptr make_tensor(size_t size, void *stream);
 void drop_tensor(CUdeviceptr address);
 extern volatile bool gpu_is_busy, gpu_is_awaited;
+extern unsigned stream_queries;
 
 static CUdeviceptr buffers[26];
 static CUmodule module;
@@ -175,6 +176,8 @@ static void do_step(char *step) {
         cuCtxDestroy(context);
     else if (is("busy") || is("idle"))
         gpu_is_busy = is("busy");
+    else if (is("queries")) // since it was last asked
+        printf("queries %u\n", __atomic_exchange_n(&stream_queries, 0, __ATOMIC_RELAXED));
     else if (is("relieve"))
         pthread_create(&(pthread_t){0}, NULL, relieve, NULL);
     else if (is("say"))

@@ -136,7 +136,10 @@ CUresult cuCtxSynchronize(void) {
     return wait_for_gpu();
 }
 
+unsigned stream_queries;
+
 CUresult cuStreamQuery(CUstream stream) {
+    stream_queries++;
     return gpu_is_busy && getenv("FAKE_BUSY_STREAM") ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS;
 }
 

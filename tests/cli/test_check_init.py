@@ -1,7 +1,5 @@
 """`cuwhy check --init` on a stand-in driver, whose `read:a:N` is report_unwritten() in tests/check."""
 
-import time
-
 import pytest
 from expectations import assert_facts, marked_line
 
@@ -43,10 +41,10 @@ def test_a_tensor_that_may_be_in_use_is_left_alone(check, steps):
 
 
 def test_each_busy_stream_is_waited_for_only_once(check):
-    began = time.monotonic()
-    steps = "busy " + "tensor:a:4 side-tensor:a:4 " * 200 + "idle tensor:a:4 copy:a:1024 tensor:b:4 peek:b:0"
-    assert check(steps, "--init", env={"FAKE_BUSY_STREAM": "1"}).out == f"copy 0\npeek {POISON}\n"
-    assert time.monotonic() - began < 10  # half of 50 ms for each
+    pair = "tensor:a:4 side-tensor:a:4 "
+    steps = f"busy {pair} queries {pair * 10} queries idle tensor:a:4 copy:a:1024 tensor:b:4 peek:b:0"
+    _, later, *rest = check(steps, "--init", env={"FAKE_BUSY_STREAM": "1"}).out.splitlines()
+    assert (later, rest) == ("queries 20", ["copy 0", f"peek {POISON}"])
 
 
 def test_the_host_fills_only_so_much_managed_memory(check):
