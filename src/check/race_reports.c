@@ -2,9 +2,8 @@
 #include "check/layer.h"
 #include "check/objects.h"
 #include "check/races.h"
+#include "check/reports.h"
 #include "check/violations.h"
-
-#define NO_ROW UINT32_MAX
 
 _Static_assert(sizeof(struct race_report) == sizeof(struct check_report), "one takes the place of the other");
 
@@ -50,23 +49,20 @@ static uint32_t add(const struct race_report *report, const struct ptx_descripti
     return row ?: NO_ROW;
 }
 
-bool races_collect(struct program *program) {
+void races_note_losses(const struct program *program) {
     const struct race_report *reports = (const struct race_report *)program->reports;
     if (reports->count & RACE_TOO_MANY_BLOCKS)
         note_loss(LOST_BLOCKS);
     if (reports->count & RACE_TOO_MANY_BARRIERS)
         note_loss(LOST_BARRIERS);
-    bool has_news = false;
-    for (const struct ptx_description *unit = NULL; (unit = build_next_unit(program->build, unit));)
-        for (uint32_t i = 0; i < unit->site_count; i++) {
-            const struct race_report *report = &reports[unit->first_site + i];
-            uint32_t *row = &program->violations[unit->first_site + i];
-            if (!reports_races(&ptx_sites(unit)[i]) || !__atomic_load_n(&report->ready, __ATOMIC_ACQUIRE))
-                continue;
-            if (!*row)
-                has_news |= (*row = add(report, unit, i)) != NO_ROW;
-            if (*row != NO_ROW)
-                recording->races[*row].count = report->count ?: 1;
-        }
-    return has_news;
+}
+
+bool races_collect(struct program *program, const struct ptx_description *unit, uint32_t index) {
+    const struct race_report *report =
+        (const struct race_report *)&program->reports[unit->first_site + index];
+    uint32_t *row = &program->violations[unit->first_site + index];
+    bool is_new = !*row && (*row = add(report, unit, index)) != NO_ROW;
+    if (*row != NO_ROW)
+        recording->races[*row].count = report->count ?: 1;
+    return is_new;
 }

@@ -29,8 +29,10 @@ void races_end_context(uint32_t context);
 // The id of the launch that had the serial; 0 if that is forgotten. False if it was disowned.
 bool races_launch_id(uint32_t serial, uint64_t *id);
 
-// race_reports.c. The caller holds the lock. Returns whether there is a new row.
-bool races_collect(struct program *program);
+// race_reports.c. The caller holds the lock.
+void races_note_losses(const struct program *program);
+// For a site that has reported. Returns whether there is a new row.
+bool races_collect(struct program *program, const struct ptx_description *unit, uint32_t index);
 
 static inline bool reports_races(const struct ptx_site *site) {
     return site->role >= PTX_ROLE_PLAIN && site->role <= PTX_ROLE_MEETING;

@@ -11,8 +11,6 @@
 #include <sys/mman.h>
 #include <utlist.h>
 
-#define NO_ROW UINT32_MAX
-
 static struct program *watched;
 static uint32_t ended_contexts = 1;
 static bool has_news;
@@ -104,28 +102,35 @@ void reports_add_guard(struct violation_record violation) {
     add(&violation);
 }
 
+static void collect_site(struct program *program, const struct ptx_description *unit, uint32_t index) {
+    const struct ptx_site *site = &ptx_sites(unit)[index];
+    const struct check_report *report = &program->reports[unit->first_site + index];
+    uint32_t *row = &program->violations[unit->first_site + index];
+    if (!*row) {
+        struct violation_record violation = violation_from(report, unit, site);
+        bool is_dismissed = site->role == PTX_ROLE_UNWRITTEN && !unwritten_confirm(&violation, program, site);
+        *row = is_dismissed ? NO_ROW : add(&violation);
+    }
+    if (*row == NO_ROW)
+        return;
+    uint32_t count = report->count;
+    recording->violations[*row].count = count < CHECK_COUNT_LIMIT ? count + !count : CHECK_COUNT_LIMIT;
+    recording->violations[*row].flags |= count < CHECK_COUNT_LIMIT ? 0 : VIOLATION_COUNT_STOPPED;
+}
+
 static void collect(struct program *program) {
     if (!program->violations && !(program->violations = calloc(program->build->site_count, sizeof(uint32_t))))
         return;
-    has_news |= recording->check->wants_races && races_collect(program);
+    if (recording->check->wants_races)
+        races_note_losses(program);
     for (const struct ptx_description *unit = NULL; (unit = build_next_unit(program->build, unit));)
         for (uint32_t i = 0; i < unit->site_count; i++) {
-            const struct check_report *report = &program->reports[unit->first_site + i];
-            uint32_t *row = &program->violations[unit->first_site + i];
-            if (reports_races(&ptx_sites(unit)[i]) || !__atomic_load_n(&report->ready, __ATOMIC_ACQUIRE))
+            if (!__atomic_load_n(&program->reports[unit->first_site + i].ready, __ATOMIC_ACQUIRE))
                 continue;
-            if (!*row) {
-                struct violation_record violation = violation_from(report, unit, &ptx_sites(unit)[i]);
-                bool is_dismissed = ptx_sites(unit)[i].role == PTX_ROLE_UNWRITTEN &&
-                                    !unwritten_confirm(&violation, program, &ptx_sites(unit)[i]);
-                *row = is_dismissed ? NO_ROW : add(&violation);
-            }
-            if (*row == NO_ROW)
-                continue;
-            uint32_t count = report->count;
-            recording->violations[*row].count =
-                count < CHECK_COUNT_LIMIT ? count + !count : CHECK_COUNT_LIMIT;
-            recording->violations[*row].flags |= count < CHECK_COUNT_LIMIT ? 0 : VIOLATION_COUNT_STOPPED;
+            if (reports_races(&ptx_sites(unit)[i]))
+                has_news |= races_collect(program, unit, i);
+            else
+                collect_site(program, unit, i);
         }
 }
 

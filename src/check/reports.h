@@ -4,6 +4,9 @@
 #include "capture/layout.h"
 #include "check/programs.h"
 
+// In a program's `violations`: the site has reported, and nothing is kept of it.
+#define NO_ROW UINT32_MAX
+
 // The GPU's address of the program's reports, or 0.
 uint64_t reports_open(struct program *program);
 // Takes a last look at them. The program has been unloaded.
