@@ -1,8 +1,7 @@
-// What the shim exports. dlsym and dlopen look at who called them, so they must be left by a jump.
+// What the shim exports. dlsym looks at who called it, so it must be left by a jump.
 #include "shim/processor.h"
 
 redirector dlsym, shim_choose_dlsym
-redirector dlopen, shim_choose_dlopen
 
 signal_return shim_signal_return
 

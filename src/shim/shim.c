@@ -29,20 +29,12 @@ static symbol_lookup *next_dlsym(void) {
     return next_definition(&next, "dlsym");
 }
 
-typedef void *library_opener(const char *path, int flags);
-
-static library_opener *next_dlopen(void) {
-    static void *next;
-    return next_definition(&next, "dlopen");
-}
-
-// Sanitizers call dlsym before they can stand any other call.
-static bool has_started;
-
-__attribute__((constructor)) static void start(void) {
-    has_started = true;
+// glibc's start files call this before each object's constructors, with its relocations done and other loads
+// shut out. A program built with -pg has its own, and then only our constructor and dlsym restore the names.
+static __attribute__((constructor)) void start(void) {
     restore_names();
 }
+EXPORTED void __gmon_start__(void) __attribute__((alias("start")));
 
 static bool has_driver_prefix(const char *name) {
     return name && name[0] == 'c' && name[1] == 'u' && name[2] >= 'A' && name[2] <= 'Z';
@@ -52,7 +44,7 @@ static bool has_driver_prefix(const char *name) {
 static void *loaded_driver(void) {
     static void *driver;
     if (!driver)
-        driver = next_dlopen()(DRIVER_LIBRARY, RTLD_LAZY | RTLD_NOLOAD);
+        driver = NEXT(dlopen)(DRIVER_LIBRARY, RTLD_LAZY | RTLD_NOLOAD);
     return driver;
 }
 
@@ -64,7 +56,7 @@ static void *wrapped(const char *name, void *real) {
         _Static_assert(sizeof AGENT_LIBRARY == sizeof CHECK_LIBRARY, "one length serves both");
         const char *file = getenv(VARIABLE_CHECK) ? CHECK_LIBRARY : AGENT_LIBRARY;
         memcpy(mempcpy(path, own_path, slash + 1 - own_path), file, sizeof AGENT_LIBRARY);
-        void *agent = next_dlopen()(path, RTLD_NOW | RTLD_LOCAL);
+        void *agent = NEXT(dlopen)(path, RTLD_NOW | RTLD_LOCAL);
         wrap = agent ? next_dlsym()(agent, "cuwhy_agent_wrap") : NULL;
         if (wrap)
             crash_watch(next_dlsym()(agent, "cuwhy_agent_knows"));
@@ -77,15 +69,14 @@ static void *wrapped(const char *name, void *real) {
 void *shim_choose_dlsym(void *arguments[]) {
     void *handle = arguments[0];
     const char *name = arguments[1];
-    if (has_started) // a library that was just loaded is about to be called
-        restore_names();
-    if (has_started && handle != RTLD_NEXT && is_compiler_call(name) &&
+    if (handle != RTLD_NEXT && is_compiler_call(name) &&
         (arguments[0] = with_line_tables(next_dlsym()(handle, name))))
         return NULL;
     arguments[0] = handle;
     if (!has_driver_prefix(name) || handle == RTLD_NEXT)
         return next_dlsym();
     int saved_errno = errno;
+    restore_names();
     void *driver = loaded_driver(), *found = next_dlsym()(handle, name);
     void *in_driver = driver ? next_dlsym()(driver, name) : NULL;
     bool is_ours = is_export(found);
@@ -98,12 +89,6 @@ void *shim_choose_dlsym(void *arguments[]) {
         arguments[0] = is_drivers ? wrapped(name, found) : next_dlsym()(RTLD_NEXT, name);
     errno = saved_errno;
     return is_drivers || is_ours ? NULL : next_dlsym();
-}
-
-void *shim_choose_dlopen(void) {
-    if (has_started)
-        restore_names();
-    return next_dlopen();
 }
 
 // The first call of an exported function comes here.

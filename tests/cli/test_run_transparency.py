@@ -218,6 +218,68 @@ def test_variable_and_weak_reference_mean_what_they_do_alone(cuwhy, compile_c):
     assert cuwhy("run", compile_c("child", source, "-fPIE", "-pie", "-xnone", library)).status == 0
 
 
+EARLY = "static int result; int get(void) { return result; } __attribute__((constructor)) static void early(void) "
+WEAK = "__attribute__((weak)) int cuInit(unsigned); int start(void) { return cuInit ? cuInit(0) : 5; }\n"
+
+
+@pytest.mark.parametrize("source", [VARIABLES, WEAK], ids=["variables", "weak"])
+@pytest.mark.parametrize("is_linked", [True, False])
+def test_the_names_are_right_in_a_librarys_constructor(cuwhy, fake, compile_c, source, is_linked):
+    library = compile_c("libearly.so", source + EARLY + "{ result = start(); }", "-shared", "-fPIC")
+    get = "get" if is_linked else f'((int (*)(void))dlsym(dlopen("{library}", RTLD_NOW), "get"))'
+    main = f'#include <dlfcn.h>\n#include <stdio.h>\nint get(void); int main(void) {{ printf("%d", {get}()); }}'
+    result = cuwhy("run", compile_c("child", main, "-xnone", *[library] * is_linked), env=fake)
+    assert (result.status, result.out) == (0, "5")
+
+
+def test_variables_of_a_library_that_a_profiled_program_loads(cuwhy, fake, compile_c):
+    library = compile_c("loader.so", VARIABLES, "-shared", "-fPIC")
+    main = f'#include <dlfcn.h>\nint main(void) {{ return ((int (*)(void))dlsym(dlopen("{library}", 2), "start"))(); }}'
+    assert cuwhy("run", compile_c("child", main, "-pg", "-rdynamic"), env=fake).status == 5
+    assert (cuwhy.folder / "gmon.out").exists()
+
+
+@pytest.mark.parametrize(("command", "count"), [("run", "0"), ("check", "1")])
+def test_only_check_adds_an_option_for_a_loaded_librarys_compiler(cuwhy, compile_c, command, count):
+    declaration = "int nvrtcCompileProgram(void *program, int count, const char **options)"
+    compiler = compile_c("libcompiler.so", declaration + " { return count; }", "-shared", "-fPIC")
+    source = declaration + "; int build(void) { return nvrtcCompileProgram(0, 0, 0); }"
+    user = compile_c("user.so", source, "-shared", "-fPIC", "-xnone", compiler)
+    result = cuwhy(command, sys.executable, "-c", f"import ctypes; print(ctypes.CDLL('{user}').build())")
+    assert result.out.strip() == count
+
+
+def test_dlsym_in_a_forked_child_needs_no_lock_of_the_parents(cuwhy, compile_c):
+    source = """#include <dlfcn.h>
+    #include <link.h>
+    #include <pthread.h>
+    #include <sys/wait.h>
+    #include <unistd.h>
+    static volatile int is_held;
+    static int stay(struct dl_phdr_info *object, size_t size, void *data) { is_held = 1; return pause(); }
+    static void *hold(void *data) { dl_iterate_phdr(stay, data); return data; }
+    int main(void) {
+        pthread_t thread;
+        int status;
+        for (pthread_create(&thread, NULL, hold, NULL); !is_held;) {}
+        if (!fork())
+            _exit(alarm(10) + !dlsym(RTLD_DEFAULT, "puts"));
+        wait(&status);
+        _exit(status != 0);
+    }"""
+    assert cuwhy("run", compile_c("child", source, "-pthread")).status == 0
+
+
+def test_program_built_with_memory_sanitizer(cuwhy, compile_c):
+    try:
+        program = compile_c("child", LOOKUPS, "-fsanitize=memory", compiler="clang")
+        subprocess.run([program], capture_output=True, check=True)
+    except subprocess.CalledProcessError:
+        pytest.skip("MemorySanitizer is not installed, or does not run on this kernel")
+    result = cuwhy("run", program)
+    assert (result.status, result.out, result.err) == (0, "111", "")
+
+
 def test_pipes_close_when_the_program_closes_them(build, fake):
     script = '"$0" start sleep=20000 >/dev/null 2>&1 & echo $!; sleep 0.3; exec >&-; read line'
     command = [build / "bin/cuwhy", "run", "sh", "-c", script, build / "fake/actor-linked"]
