@@ -65,7 +65,9 @@ def test_hooks_fit_every_version_of_their_function(functions, layer):
 
 def test_check_sees_every_copy_into_device_memory(functions):
     """Else --init would take what it wrote for unwritten. The fences know calls newer than the headers."""
-    names = {name for name, _ in functions} | set(re.findall(r'"(\w+Async)"', rows("agent/fences.c", "calls")))
+    names = {name for name, _ in functions} | set(
+        re.findall(r'"(\w+Async)"', rows("agent/fences.c", "calls"))
+    )
     writers = {name for name in names if re.match(r"cuMem(set|cpy(?!.to[AH]))|cuStreamWriteValue", name)}
     assert len(writers) > 30 and writers - set(hooks_of("check")) == set()
 
