@@ -58,7 +58,7 @@ static int check_program(int argc, char **argv, bool is_as_sanitizer) {
     struct supervision options = {.monitor.check = &check, .is_as_sanitizer = is_as_sanitizer};
     check.suppressions = json_array();
     AUTO_FREE struct option *table = with_sanitizer_options(own);
-    for (int option; (option = getopt_long(argc, argv, "+h" SANITIZER_LETTERS, table, NULL)) != -1;)
+    for (int option; (option = next_option(argc, argv, "+:h" SANITIZER_LETTERS, table)) != -1;)
         if (!take_option(&check, &options, option))
             return COULD_NOT_RUN;
     if (is_as_sanitizer && !sanitizer_stand_in(&check, argv))

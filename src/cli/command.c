@@ -1,6 +1,7 @@
 #include "cli/command.h"
 
 #include "base/memory.h"
+#include "base/prefix.h"
 #include "base/rank.h"
 #include "base/text.h"
 #include "report/report.h"
@@ -9,6 +10,7 @@
 #include <limits.h>
 #include <stdarg.h>
 #include <string.h>
+#include <sys/stat.h>
 
 void complain(const char *format, ...) {
     va_list arguments;
@@ -42,7 +44,13 @@ static bool is_standard_output(const char *name) {
 }
 
 static bool is_descriptor(const char *name) {
-    return strncmp(name, "/dev/", 5) == 0 || strncmp(name, "/proc/", 6) == 0;
+    return starts_with(name, "/dev/std") || starts_with(name, "/dev/fd/") || starts_with(name, "/proc/");
+}
+
+// What is written to it cannot be taken back, or may follow the program's own output.
+static bool is_stream(const char *name) {
+    struct stat status;
+    return is_descriptor(name) || (stat(name, &status) == 0 && !S_ISREG(status.st_mode));
 }
 
 // With no test, whether there is a name at all.
@@ -65,12 +73,27 @@ bool outputs_use_descriptor(const struct outputs *outputs) {
     return any_name(outputs, is_descriptor);
 }
 
+int next_option(int argc, char **argv, const char *letters, const struct option *table) {
+    opterr = 0;
+    int before = optind, option = getopt_long(argc, argv, letters, table, NULL);
+    if (option != '?' && option != ':')
+        return option;
+    // Within a group of short options, optind has not moved on.
+    const char letter[] = {'-', (char)optopt, 0};
+    bool is_long = optind > before && starts_with(argv[optind - 1], "--");
+    complain("%s %s; see --help", is_long ? argv[optind - 1] : letter,
+             option == ':'       ? "needs a value"
+             : is_long && optopt ? "takes no value"
+                                 : "is not an option");
+    return OPTION_WRONG;
+}
+
 bool outputs_take_option(struct outputs *outputs, int option) {
     if (option < OPTION_JSON || option >= OPTION_JSON + FORMAT_COUNT)
         return false;
     outputs->names[option - OPTION_JSON] = NULL;
     for (size_t i = 0; i < FORMAT_COUNT; i++)
-        if (outputs->names[i] && strcmp(outputs->names[i], optarg) == 0 && !is_descriptor(optarg)) {
+        if (outputs->names[i] && strcmp(outputs->names[i], optarg) == 0 && !is_stream(optarg)) {
             complain("two kinds of report cannot both go to %s", optarg);
             return false;
         }
@@ -108,7 +131,7 @@ typedef void report_writer(const struct findings *findings, FILE *out);
 
 static bool write_file(const char *path, report_writer *write_report, const struct findings *findings,
                        struct error *error) {
-    FILE *file = is_standard_output(path) ? stdout : fopen(path, "we");
+    FILE *file = is_standard_output(path) ? stdout : fopen(path, is_stream(path) ? "ae" : "we");
     if (!file)
         return fail(error, "cannot write %s: %m", path);
     write_report(findings, file);
@@ -117,13 +140,14 @@ static bool write_file(const char *path, report_writer *write_report, const stru
     return !failed || fail(error, "cannot write %s: %m", path);
 }
 
-bool outputs_write(const struct outputs *outputs, const struct findings *findings, int pid,
+bool outputs_write(const struct outputs *outputs, const struct findings *findings, int pid, bool is_final,
                    struct error *error) {
     static report_writer *const writers[FORMAT_COUNT] = {report_json, report_sarif, report_html};
     bool all_written = true;
     for (size_t i = 0; i < FORMAT_COUNT; i++) {
         AUTO_FREE char *path = outputs->names[i] ? expand_name(outputs->names[i], pid) : NULL;
-        all_written &= !path || write_file(path, writers[i], findings, error);
+        if (path && (is_final || !is_stream(path)))
+            all_written &= write_file(path, writers[i], findings, error);
     }
     return all_written;
 }
@@ -131,7 +155,7 @@ bool outputs_write(const struct outputs *outputs, const struct findings *finding
 bool outputs_report(const struct outputs *outputs, const struct findings *findings) {
     report_text(findings, outputs->is_output_taken || outputs_use_standard_output(outputs) ? stderr : stdout);
     struct error error;
-    if (outputs_write(outputs, findings, getpid(), &error) &&
+    if (outputs_write(outputs, findings, getpid(), true, &error) &&
         (!ferror(stdout) || fail(&error, "cannot write the report to standard output")))
         return true;
     complain("%s", error.message);

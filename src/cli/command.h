@@ -16,6 +16,7 @@
 const char *command_like(const char *word);
 
 enum {
+    OPTION_WRONG = '?',
     OPTION_JSON = 0x1000,
     OPTION_SARIF,
     OPTION_HTML,
@@ -39,7 +40,11 @@ struct outputs {
     "  --sarif FILE         write it as SARIF 2.1.0, for code scanning in CI\n"               \
     "  --html FILE          write it as one web page, to attach to a bug report\n"
 
-// Takes the option that getopt_long just returned, if it is a report option.
+// As getopt_long, with a colon at the start of `letters`; but it complains of a wrong option in printable
+// text.
+int next_option(int argc, char **argv, const char *letters, const struct option *table);
+
+// Takes the option that next_option() just returned, if it is a report option.
 bool outputs_take_option(struct outputs *outputs, int option);
 
 // Whether any file was asked for; whether one is "-"; and whether one names a descriptor, as /dev/fd/3 does.
@@ -50,8 +55,8 @@ bool outputs_use_descriptor(const struct outputs *outputs);
 // A malloc'ed copy of a file name with %p, %h, %r and %q{VARIABLE} filled in.
 char *expand_name(const char *pattern, int pid);
 
-// Writes the files. `pid` stands for %p.
-bool outputs_write(const struct outputs *outputs, const struct findings *findings, int pid,
+// Writes the files. `pid` stands for %p. A pipe or a descriptor gets only the final report.
+bool outputs_write(const struct outputs *outputs, const struct findings *findings, int pid, bool is_final,
                    struct error *error);
 
 // Writes the files and the text: to standard output, or to standard error if a file takes that. Complains

@@ -173,7 +173,7 @@ int command_doctor(int argc, char **argv) {
     struct request request = {.timeout = 60};
     struct error error;
     bool is_valid = true;
-    for (int option; is_valid && (option = getopt_long(argc, argv, "h", options, NULL)) != -1;) {
+    for (int option; is_valid && (option = next_option(argc, argv, ":h", options)) != -1;) {
         if (option == 'h') {
             fputs(usage, stdout);
             return 0;

@@ -100,6 +100,8 @@ static bool explain_stream(int descriptor, const char *name, struct explanation 
     for (ssize_t size = 1; size && head.size < sizeof start; head.size += size)
         if ((size = read(descriptor, start + head.size, sizeof start - head.size)) < 0)
             return fail(error, "cannot read %s: %m", name);
+    if (head.size < sizeof start && (!fnmatch("*.nvcudmp", name, 0) || !fnmatch("*.cuwhy", name, 0)))
+        return fail(error, "%s is empty or cut short: it has %zu bytes", name, head.size);
     if (!is_capture(head) && !is_gpu_dump(head))
         return logs_explain(descriptor, head, name, &all->findings, error);
     struct stat status = {0};
@@ -158,7 +160,7 @@ static bool explain_path(char *path, struct explanation *all) {
 int command_explain(int argc, char **argv) {
     static const struct option options[] = {COMMON_OPTIONS};
     struct outputs outputs = {0};
-    for (int option; (option = getopt_long(argc, argv, "h", options, NULL)) != -1;) {
+    for (int option; (option = next_option(argc, argv, ":h", options)) != -1;) {
         if (outputs_take_option(&outputs, option))
             continue;
         fputs(usage, option == 'h' ? stdout : stderr);

@@ -65,8 +65,7 @@ static int parse_options(int argc, char **argv, uint64_t *devices, struct output
         {"time", required_argument, NULL, 't'},   {"rounds", required_argument, NULL, 'r'},
         {"tests", required_argument, NULL, 'T'},  COMMON_OPTIONS};
     uint64_t chosen = 0;
-    opterr = 0;
-    for (int option; (option = getopt_long(argc, argv, ":h", table, NULL)) != -1;) {
+    for (int option; (option = next_option(argc, argv, ":h", table)) != -1;) {
         const char *wanted = NULL;
         if (option == 'h') {
             print_usage();
@@ -93,11 +92,6 @@ static int parse_options(int argc, char **argv, uint64_t *devices, struct output
                          : "--tests takes names from `cuwhy memtest --help`";
             options.tests = chosen;
         } else if (!outputs_take_option(outputs, option)) {
-            // Within a group of short options, optind has not moved on.
-            const char letter[] = {'-', (char)optopt, 0};
-            bool is_short = option == '?' && optopt && optopt != 'h';
-            complain("%s %s; see `cuwhy memtest --help`", is_short ? letter : argv[optind - 1],
-                     option == ':' ? "needs a value" : "is not an option of memtest");
             return STATUS_NOT_TESTED;
         }
         if (wanted) {

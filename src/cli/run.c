@@ -13,7 +13,7 @@ static const char usage[] = "Usage: cuwhy run [OPTION...] -- PROGRAM [ARGUMENT..
 int command_run(int argc, char **argv) {
     static const struct option table[] = {SUPERVISION_OPTIONS};
     struct supervision options = {0};
-    for (int option; (option = getopt_long(argc, argv, "+h", table, NULL)) != -1;)
+    for (int option; (option = next_option(argc, argv, "+:h", table)) != -1;)
         if (!supervision_take_option(&options, option, usage))
             return COULD_NOT_RUN;
     unsetenv(VARIABLE_CHECK); // that of a `check` further out

@@ -31,5 +31,5 @@ struct option *with_sanitizer_options(const struct option *own);
 
 bool is_sanitizer_option(int option);
 
-// Takes the option that getopt_long just returned. False, after a complaint, if it cannot be honoured.
+// Takes the option that next_option() just returned. False, after a complaint, if it cannot be honoured.
 bool sanitizer_take_option(struct check_options *check, int option);

@@ -56,9 +56,10 @@ static char *capture_folder(const struct monitor_options *monitor, pid_t pid) {
     return expand_name(((const struct supervision *)monitor)->keep, pid);
 }
 
-static bool write_files(const struct monitor_options *monitor, const struct findings *findings, pid_t pid) {
+static bool write_files(const struct monitor_options *monitor, const struct findings *findings, pid_t pid,
+                        bool is_final) {
     struct error error;
-    if (outputs_write(&((const struct supervision *)monitor)->outputs, findings, pid, &error))
+    if (outputs_write(&((const struct supervision *)monitor)->outputs, findings, pid, is_final, &error))
         return true;
     complain("%s", error.message);
     return false;

@@ -31,7 +31,7 @@ struct supervision {
     "  --no-dump            do without the driver's core dump: lists suspects, but no line\n"         \
     "  --error-exitcode N   exit with N if an error was found\n" COMMON_USAGE
 
-// Takes the option that getopt_long just returned. False, after a complaint, if it is wrong.
+// Takes the option that next_option() just returned. False, after a complaint, if it is wrong.
 bool supervision_take_option(struct supervision *options, int option, const char *usage);
 
 // Runs the program at argv[optind]. Returns the exit status, unless it ends this process as the program

@@ -59,6 +59,12 @@ static void start_witness(struct child *child, char **own_arguments, char **prog
     child->witness_channel = ends[0];
 }
 
+static void end_witness(const struct child *child) {
+    close(child->witness_channel);
+    if (child->witness > 0 && kill(child->witness, SIGKILL) == 0)
+        waitpid(child->witness, NULL, 0);
+}
+
 bool child_start(struct child *child, char **own_arguments, char **program, int *status,
                  struct error *error) {
     *status = 125;
@@ -105,7 +111,9 @@ static void pass_on(const struct child *child, const siginfo_t *signal) {
     if (was_for_group && getpgid(child->pid) == getpgrp())
         return;
     pid_t receiver = is_from_program && !was_for_group ? getppid() : child->pid;
-    if (receiver > 0 && signal->si_code == SI_QUEUE)
+    if (was_for_group && getpgrp() == getpid() && getpgid(child->pid) == child->pid)
+        killpg(child->pid, signal->si_signo); // alone, the two groups would have been one
+    else if (receiver > 0 && signal->si_code == SI_QUEUE)
         sigqueue(receiver, signal->si_signo, signal->si_value);
     else if (receiver > 0)
         kill(receiver, signal->si_signo);
@@ -129,6 +137,15 @@ static bool hand_over_terminal(const struct child *child, int terminal) {
     return true;
 }
 
+// Another process of the job, such as a pager, was stopped for using the terminal that was handed over.
+static bool take_back_terminal(const struct child *child, int terminal, const siginfo_t *signal) {
+    if ((signal->si_signo != SIGTTIN && signal->si_signo != SIGTTOU) || signal->si_code != SI_KERNEL ||
+        tcgetpgrp(terminal) != child->pid || tcsetpgrp(terminal, getpid()) != 0)
+        return false;
+    killpg(getpid(), SIGCONT);
+    return true;
+}
+
 int child_wait(struct child *child, const struct monitor *monitor) {
     release_inherited_descriptors();
     AUTO_CLOSE int terminal = getpgrp() == getpid() ? open("/dev/tty", O_RDWR | O_CLOEXEC) : -1;
@@ -137,10 +154,14 @@ int child_wait(struct child *child, const struct monitor *monitor) {
     // The shell watches cuwhy, so it stops when the program does; but only if it was told to as well, since
     // whoever stops the program alone will also continue it alone.
     int stop_signal = 0;
-    bool is_stopped = false;
+    bool is_stopped = false, is_terminal_shared = false;
     while (true) {
         siginfo_t signal;
         int number = sigtimedwait(&all, &signal, terminal >= 0 ? TERMINAL_CHECK : NULL), status;
+        if (number > 0 && take_back_terminal(child, terminal, &signal)) {
+            is_terminal_shared = true;
+            continue;
+        }
         if (number == SIGTSTP || number == SIGTTIN || number == SIGTTOU)
             stop_signal = number;
         if (number == SIGCONT)
@@ -152,17 +173,20 @@ int child_wait(struct child *child, const struct monitor *monitor) {
         // Any child: as a container's first process, cuwhy inherits the orphans.
         for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG | WUNTRACED | WCONTINUED)) > 0;) {
             if (pid == child->pid && (WIFEXITED(status) || WIFSIGNALED(status))) {
-                close(child->witness_channel);
+                end_witness(child);
                 return status;
             }
+            if (pid == child->witness && (WIFEXITED(status) || WIFSIGNALED(status)))
+                child->witness = -1;
             if (pid == child->pid)
                 is_stopped = WIFSTOPPED(status);
         }
-        if (hand_over_terminal(child, terminal))
+        if (!is_terminal_shared && hand_over_terminal(child, terminal))
             is_stopped = false;
-        if (is_stopped && terminal >= 0 &&
-            tcgetpgrp(terminal) == child->pid) // Ctrl-Z went to its group alone
+        if (is_stopped && tcgetpgrp(terminal) == child->pid) { // Ctrl-Z went to its group alone
             stop_signal = SIGTSTP;
+            killpg(getpid(), SIGTSTP);
+        }
         if (is_stopped && stop_signal) {
             act_by_default(stop_signal);
             stop_signal = 0;

@@ -18,6 +18,7 @@
 #include <sys/prctl.h>
 #include <sys/random.h>
 #include <sys/resource.h>
+#include <sys/wait.h>
 #include <utlist.h>
 
 enum {
@@ -131,6 +132,8 @@ static void serve_channel(struct server *server) {
     }
     serve_all(server);
     struct verdict verdict = session_end(&server->session, status);
+    accept_clients(server);
+    verdict.monitor_stays = server->session.clients;
     release_inherited_descriptors();
     redirect_standard_error("/dev/null");
     send(server->channel, &verdict, sizeof verdict, MSG_NOSIGNAL);
@@ -166,7 +169,8 @@ static void serve(struct server *server, const struct monitor_options *options) 
         server->session.ranks.awoke_at = job_clock();
         if (server->channel >= 0) // first, since a signal tells why a process has gone
             serve_channel(server);
-        serve_all(server);
+        if (server->channel >= 0 || server->session.clients) // else cuwhy is waiting for our end
+            serve_all(server);
     }
 }
 
@@ -214,5 +218,7 @@ struct verdict monitor_finish(const struct monitor *monitor, int status) {
     struct verdict verdict = {0};
     send(monitor->channel, &status, sizeof status, MSG_NOSIGNAL);
     TEMP_FAILURE_RETRY(recv(monitor->channel, &verdict, sizeof verdict, 0));
+    if (monitor->pid > 0 && !verdict.monitor_stays) // a container's first process may never reap it
+        waitpid(monitor->pid, NULL, 0);
     return verdict;
 }

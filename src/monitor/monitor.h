@@ -13,7 +13,8 @@ struct monitor_options {
     // The malloc'ed name of the folder for a process's capture.
     char *(*capture_folder)(const struct monitor_options *options, pid_t pid);
     // Writes the report's files, at each fault and at the end. `pid` is the program's.
-    bool (*write_files)(const struct monitor_options *options, const struct findings *findings, pid_t pid);
+    bool (*write_files)(const struct monitor_options *options, const struct findings *findings, pid_t pid,
+                        bool is_final);
     bool writes_to_descriptor;         // a file has a name like /dev/fd/3
     const struct check_options *check; // NULL under `run`
 };
@@ -35,6 +36,7 @@ void monitor_interrupt(const struct monitor *monitor, int number);
 struct verdict {
     bool is_complete; // false if the monitor died, or could not write a file, or `check` checked nothing
     bool has_errors;
+    bool monitor_stays; // for a process that the program left behind
 };
 
 // Tells it the program's wait status, and waits for the rest of the report.

@@ -56,9 +56,10 @@ static struct verdict write_reports(const struct session *session, const int *st
     fact_number(all.coverage, "launches", (int64_t)launches);
     if (session->unrecorded)
         fact_number(all.coverage, "unrecorded_processes", (int64_t)session->unrecorded);
-    struct verdict verdict = {session->options->write_files(session->options, &all, session->program) &&
-                                  checked.is_complete,
-                              checked.has_errors || findings_error_count(&all) > 0};
+    struct verdict verdict = {
+        session->options->write_files(session->options, &all, session->program, status) &&
+            checked.is_complete,
+        checked.has_errors || findings_error_count(&all) > 0};
     if (status && session->options->check && session->options->check->summary.descriptor)
         summary_write(&session->options->check->summary, &all, verdict, *status);
     return verdict;

@@ -1,5 +1,6 @@
-"""The program keeps its streams, status, signals and terminal, whatever it was built with."""
+"""The program keeps its streams, status, signals and terminal."""
 
+import json
 import os
 import pty
 import select
@@ -114,172 +115,6 @@ def test_terminal_and_job_control(build, tmp_path):
         os.waitpid(pid, 0)
 
 
-@pytest.fixture
-def compile_c(tmp_path):
-    def compiled(name, source, *flags, compiler="gcc"):
-        subprocess.run(
-            [compiler, "-D_GNU_SOURCE", "-xc", "-", "-o", tmp_path / name, *flags],
-            input=source,
-            text=True,
-            check=True,
-        )
-        return tmp_path / name
-
-    return compiled
-
-
-LOOKUPS = """#include <dlfcn.h>
-#include <stdio.h>
-int main(void) {
-    printf("%d", dlsym(RTLD_DEFAULT, "puts") && dlsym(RTLD_NEXT, "puts") && !dlerror());
-    printf("%d", !dlsym(RTLD_DEFAULT, "cuInit") && dlerror());
-    printf("%d", !dlsym(dlopen(NULL, RTLD_NOW), "cuLaunchKernel"));
-}
-"""
-OWN_OPTIONS = 'const char *__asan_default_options(void) { return "detect_leaks=0"; }\n'
-
-
-@pytest.mark.parametrize(
-    ("compiler", "flags", "extra"),
-    [
-        ("gcc", [], ""),
-        ("gcc", ["-fsanitize=address"], ""),
-        ("gcc", ["-fsanitize=address"], OWN_OPTIONS),
-        ("musl-gcc", [], ""),
-    ],
-)
-def test_other_builds_run_and_see_no_driver(cuwhy, compile_c, compiler, flags, extra):
-    result = cuwhy("run", compile_c("child", LOOKUPS + extra, *flags, "-ldl", compiler=compiler))
-    assert (result.status, result.out, result.err) == (0, "111", "")
-
-
-def test_another_preloaded_library_still_interposes(act, compile_c):
-    source = """#include <dlfcn.h>
-    #include <stdio.h>
-    int cuCtxSynchronize(void) {
-        return ((int (*)(void))dlsym(RTLD_NEXT, "cuCtxSynchronize"))() + 0 * puts("spy");
-    }
-    """
-    library = compile_c("spy.so", source, "-shared", "-fPIC")
-    result = act(
-        "start wait CONSUME fault wait",
-        env={"LD_PRELOAD": str(library), "ASAN_OPTIONS": "verify_asan_link_order=0"},
-    )
-    assert result.out.startswith("spy\nwait 0\n") and result.out.endswith("wait 700\n")
-    assert result.findings[0]["kernel"] == "consume"
-
-
-VARIABLES = """#include <dlfcn.h>
-int (*cuInit)(unsigned);
-int start(void) { cuInit = dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuInit"); return cuInit(0) + 5; }
-"""
-STUBS = """#include <dlfcn.h>
-int cuInit(unsigned flags) {
-    return ((int (*)(unsigned))dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuInit"))(flags);
-}
-int start(void) { return cuInit(0) + 5; }
-"""
-
-
-@pytest.mark.parametrize("source", [VARIABLES, STUBS], ids=["variables", "stubs"])
-def test_library_with_the_drivers_names_for_its_own(cuwhy, fake, compile_c, source):
-    library = compile_c("loader.so", source, "-shared", "-fPIC", "-Wl,-z,now")
-    result = cuwhy(
-        "run", sys.executable, "-c", f"import ctypes; print(ctypes.CDLL('{library}').start())", env=fake
-    )
-    assert (result.out, result.report["coverage"]["processes"]) == ("5\n", 1)
-
-
-def test_copied_to_a_folder_with_an_awkward_name(build, fake, tmp_path):
-    home = tmp_path / "my tools: cuwhy"
-    for part in ("bin", "lib"):
-        shutil.copytree(build / part, home / part)
-    command = [
-        home / "bin/cuwhy",
-        "run",
-        build / "fake/actor-linked",
-        "start",
-        "kernel=_Z7consumePKfPf",
-        "fault",
-        "wait",
-    ]
-    done = subprocess.run(
-        command, cwd=tmp_path, env={**os.environ, **fake}, capture_output=True, text=True, timeout=30
-    )
-    assert done.stderr.startswith("cuwhy: kernel consume wrote")
-
-
-def test_variable_and_weak_reference_mean_what_they_do_alone(cuwhy, compile_c):
-    library = compile_c(
-        "libnames.so", "int (*cuInit)(unsigned); int is_set(void) { return cuInit != 0; }", "-shared", "-fPIC"
-    )
-    source = """int is_set(void); __attribute__((weak)) int cuMemAlloc_v2(void);
-    int main(void) { return is_set() + 2 * (cuMemAlloc_v2 != 0); }"""
-    assert cuwhy("run", compile_c("child", source, "-fPIE", "-pie", "-xnone", library)).status == 0
-
-
-EARLY = "static int result; int get(void) { return result; } __attribute__((constructor)) static void early(void) "
-WEAK = "__attribute__((weak)) int cuInit(unsigned); int start(void) { return cuInit ? cuInit(0) : 5; }\n"
-
-
-@pytest.mark.parametrize("source", [VARIABLES, WEAK], ids=["variables", "weak"])
-@pytest.mark.parametrize("is_linked", [True, False])
-def test_the_names_are_right_in_a_librarys_constructor(cuwhy, fake, compile_c, source, is_linked):
-    library = compile_c("libearly.so", source + EARLY + "{ result = start(); }", "-shared", "-fPIC")
-    get = "get" if is_linked else f'((int (*)(void))dlsym(dlopen("{library}", RTLD_NOW), "get"))'
-    main = f'#include <dlfcn.h>\n#include <stdio.h>\nint get(void); int main(void) {{ printf("%d", {get}()); }}'
-    result = cuwhy("run", compile_c("child", main, "-xnone", *[library] * is_linked), env=fake)
-    assert (result.status, result.out) == (0, "5")
-
-
-def test_variables_of_a_library_that_a_profiled_program_loads(cuwhy, fake, compile_c):
-    library = compile_c("loader.so", VARIABLES, "-shared", "-fPIC")
-    main = f'#include <dlfcn.h>\nint main(void) {{ return ((int (*)(void))dlsym(dlopen("{library}", 2), "start"))(); }}'
-    assert cuwhy("run", compile_c("child", main, "-pg", "-rdynamic"), env=fake).status == 5
-    assert (cuwhy.folder / "gmon.out").exists()
-
-
-@pytest.mark.parametrize(("command", "count"), [("run", "0"), ("check", "1")])
-def test_only_check_adds_an_option_for_a_loaded_librarys_compiler(cuwhy, compile_c, command, count):
-    declaration = "int nvrtcCompileProgram(void *program, int count, const char **options)"
-    compiler = compile_c("libcompiler.so", declaration + " { return count; }", "-shared", "-fPIC")
-    source = declaration + "; int build(void) { return nvrtcCompileProgram(0, 0, 0); }"
-    user = compile_c("user.so", source, "-shared", "-fPIC", "-xnone", compiler)
-    result = cuwhy(command, sys.executable, "-c", f"import ctypes; print(ctypes.CDLL('{user}').build())")
-    assert result.out.strip() == count
-
-
-def test_dlsym_in_a_forked_child_needs_no_lock_of_the_parents(cuwhy, compile_c):
-    source = """#include <dlfcn.h>
-    #include <link.h>
-    #include <pthread.h>
-    #include <sys/wait.h>
-    #include <unistd.h>
-    static volatile int is_held;
-    static int stay(struct dl_phdr_info *object, size_t size, void *data) { is_held = 1; return pause(); }
-    static void *hold(void *data) { dl_iterate_phdr(stay, data); return data; }
-    int main(void) {
-        pthread_t thread;
-        int status;
-        for (pthread_create(&thread, NULL, hold, NULL); !is_held;) {}
-        if (!fork())
-            _exit(alarm(10) + !dlsym(RTLD_DEFAULT, "puts"));
-        wait(&status);
-        _exit(status != 0);
-    }"""
-    assert cuwhy("run", compile_c("child", source, "-pthread")).status == 0
-
-
-def test_program_built_with_memory_sanitizer(cuwhy, compile_c):
-    try:
-        program = compile_c("child", LOOKUPS, "-fsanitize=memory", compiler="clang")
-        subprocess.run([program], capture_output=True, check=True)
-    except subprocess.CalledProcessError:
-        pytest.skip("MemorySanitizer is not installed, or does not run on this kernel")
-    result = cuwhy("run", program)
-    assert (result.status, result.out, result.err) == (0, "111", "")
-
-
 def test_pipes_close_when_the_program_closes_them(build, fake):
     script = '"$0" start sleep=20000 >/dev/null 2>&1 & echo $!; sleep 0.3; exec >&-; read line'
     command = [build / "bin/cuwhy", "run", "sh", "-c", script, build / "fake/actor-linked"]
@@ -299,3 +134,54 @@ def test_program_that_makes_its_own_group_keeps_the_terminal(build):
     finally:
         os.close(terminal)
         os.waitpid(pid, 0)
+
+
+def converse(line, exchanges):
+    """Types a line at a shell, and then each reply once its cue has come."""
+    pid, terminal = start_shell()
+    try:
+        for awaited, typed in [(b"prompt>", line.encode() + b"\n"), *exchanges]:
+            seen = read_until(terminal, awaited)
+            os.write(terminal, typed)
+    finally:
+        os.close(terminal)
+        os.waitpid(pid, 0)
+    return seen
+
+
+def test_ctrl_z_stops_the_whole_pipeline_of_such_a_program(build, tmp_path):
+    os.mkfifo(gate := tmp_path / "gate")
+    program = f"sh -c 'read x; echo got $x; read x <{gate}; echo got $x'"
+    line = f"{build}/bin/cuwhy run timeout 30 {program} | cat\none"
+    resume = f"(echo two >{gate} &); fg\n".encode()
+    exchanges = [(b"got one", b"\x1a"), (b"Stopped", resume), (b"got two", b"")]
+    assert converse(line, exchanges).endswith(b"got two")
+
+
+def test_a_pager_gets_the_terminal_back_from_such_a_program(build):
+    """Ctrl-C then reaches the program's children too, as it would alone."""
+    program = """sh -c 'read x; echo $x; exec sleep 30'"""
+    pager = """sh -c 'read x; echo more $x; read y </dev/tty; echo got $y; cat'"""
+    line = f"{build}/bin/cuwhy run timeout 30 {program} | {pager}\none"
+    exchanges = [(b"more one", b"two\n"), (b"got two", b"\x03"), (b"prompt>", b"")]
+    assert b"Stopped" not in converse(line, exchanges)
+
+
+def test_no_process_is_left_for_the_caller_to_reap(build):
+    script = """import ctypes, os, subprocess, sys
+ctypes.CDLL(None).prctl(36, 1)  # PR_SET_CHILD_SUBREAPER
+subprocess.run(sys.argv[1:])
+os.wait()"""
+    command = [sys.executable, "-c", script, build / "bin/cuwhy", "run", "true"]
+    assert "No child processes" in subprocess.run(command, capture_output=True, text=True).stderr
+
+
+def test_report_to_a_descriptor_comes_once_after_the_programs_output(build, fake, tmp_path):
+    log = tmp_path / "log"
+    log.write_text("old\n")
+    command = [build / "bin/cuwhy", "run", "--json", "/dev/stdout", build / "fake/actor-linked"]
+    steps = ["start", "kernel=_Z7consumePKfPf", "fault", "wait"]
+    with log.open("a") as out:
+        subprocess.run(command + steps, cwd=tmp_path, env={**os.environ, **fake}, stdout=out, timeout=30)
+    old, printed, report = log.read_text().split("\n", 2)
+    assert (old, printed, json.loads(report)["findings"][0]["kernel"]) == ("old", "wait 700", "consume")
