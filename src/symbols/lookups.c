@@ -57,12 +57,41 @@ static char *line_of(struct bytes contents, uint32_t line) {
     return length ? xmemdup(at, length, length + 1) : NULL;
 }
 
+static time_t later(time_t one, time_t other) {
+    return one > other ? one : other;
+}
+
+static time_t changed_at(const struct file_lookups *lookups, const char *file) {
+    AUTO_FREE char *path = path_to_open(lookups, file, false);
+    struct stat status;
+    return *file && stat(path, &status) == 0 ? status.st_mtime : 0;
+}
+
+// A source that is newer than all of the process's binaries is not what they were built from. Python and code
+// that is compiled at run time have none.
+static time_t last_fitting_time(const struct file_lookups *lookups, const struct capture *capture,
+                                const char *file) {
+    time_t built = 0;
+    for (size_t i = 0; i < capture->frames.count; i++)
+        if (strcmp(capture_text(capture, capture->frames.rows[i].file), file) == 0)
+            return lookups->unchanged_since;
+    for (size_t i = 0; i < capture->kernels.count; i++) {
+        const struct kernel_record *kernel = &capture->kernels.rows[i];
+        if (kernel->flags & KERNEL_MADE_AT_RUN_TIME)
+            return lookups->unchanged_since;
+        if (!i || kernel->library != kernel[-1].library)
+            built = later(built, changed_at(lookups, capture_text(capture, kernel->library)));
+    }
+    for (size_t i = 0; i < capture->modules.count; i++)
+        built = later(built, changed_at(lookups, capture_text(capture, capture->modules.rows[i].path)));
+    return built && built < lookups->unchanged_since ? built : lookups->unchanged_since;
+}
+
 static void add_source(struct lookups *base, struct capture *capture, const char *file, uint32_t line) {
     const struct file_lookups *lookups = (const struct file_lookups *)base;
     AUTO_FREE char *path = path_to_open(lookups, file, false);
     CLEANUP(file_unmap) struct bytes contents = {0};
-    struct stat status;
-    if (!line || stat(path, &status) != 0 || status.st_mtime > lookups->unchanged_since ||
+    if (!line || changed_at(lookups, file) > last_fitting_time(lookups, capture, file) ||
         !file_map(path, &contents, &(struct error){0}) || !contents.size)
         return;
     AUTO_FREE char *text = line_of(contents, line);

@@ -1,7 +1,10 @@
 """Which refused calls are findings, and what they say, with the stand-in driver."""
 
+import os
 import shutil
 import signal
+import subprocess
+import time
 
 import pytest
 from expectations import assert_facts
@@ -115,3 +118,17 @@ def test_launch_that_the_runtime_refuses_keeps_its_last_error(cuwhy, build, fake
     result = cuwhy("run", build / "fake/runtime-user", env=fake)
     assert_facts(result.findings[0], {"class": LAUNCH, "limit.name": "grid.x"})
     assert result.out == "9\n"
+
+
+@pytest.mark.parametrize("is_edited", [False, True])
+def test_source_that_was_edited_after_the_build_is_not_quoted(cuwhy, build, fake, tmp_path, is_edited):
+    source, program = tmp_path / "copy.c", tmp_path / "copy"
+    source.write_text(
+        "int cuInit(int), cuMemFree_v2(long);\nint main(void) { return cuInit(0) + cuMemFree_v2(8); }\n"
+    )
+    subprocess.run(["gcc", "-g", source, "-o", program, f"-L{build}/fake", "-lcuda"], check=True)
+    built = max(path.stat().st_mtime for path in (build / "fake").glob("libcuda.so*"))
+    os.utime(program, (built, built))
+    os.utime(source, (built, time.time() - 1 if is_edited else built))
+    result = cuwhy("run", program, env={**fake, "FAKE_REFUSE": "1"})
+    assert (result.findings[0]["line"], "int main" in result.err) == (2, not is_edited)
