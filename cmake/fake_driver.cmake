@@ -3,12 +3,15 @@ add_library(fake-driver SHARED EXCLUDE_FROM_ALL tests/fake/driver.c)
 set_target_properties(fake-driver PROPERTIES OUTPUT_NAME cuda SOVERSION 1 C_VISIBILITY_PRESET default
                       LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/fake)
 target_link_options(fake-driver PRIVATE -Wl,-Bsymbolic)
-target_link_libraries(fake-driver PRIVATE pthread)
+target_link_libraries(fake-driver PRIVATE pthread dl)
 
 add_library(fake-nvml SHARED EXCLUDE_FROM_ALL tests/fake/nvml.c)
 set_target_properties(fake-nvml PROPERTIES OUTPUT_NAME nvidia-ml SOVERSION 1 C_VISIBILITY_PRESET default
                       LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/fake)
-add_dependencies(test-programs fake-nvml)
+add_library(fake-debugger SHARED EXCLUDE_FROM_ALL tests/fake/debugger.c)
+set_target_properties(fake-debugger PROPERTIES OUTPUT_NAME cudadebugger SOVERSION 1 C_VISIBILITY_PRESET default
+                      LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/fake)
+add_dependencies(test-programs fake-nvml fake-debugger)
 
 foreach(name linked by-address spread)
   add_executable(actor-${name} EXCLUDE_FROM_ALL tests/fake/actor.c)

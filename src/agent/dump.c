@@ -21,10 +21,12 @@ size_t dump_size(void) {
     return fstat(recorder_dump_descriptor(), &status) == 0 ? status.st_size : 0;
 }
 
+static volatile bool is_announced; // a dump was begun, though it may not have been written
+
 // The driver ends every dump with abort(), on a thread of its own. If that call were skipped, the queued
 // kernels would run on corrupt data. So the thread stays here, and the GPU stays stopped.
 static _Noreturn void on_driver_abort(void) {
-    if (!recording || recording->process->dump_state != DUMP_ENABLED || !dump_size())
+    if (!recording || recording->process->dump_state != DUMP_ENABLED || (!is_announced && !dump_size()))
         abort();
     fault_park();
 }
@@ -35,6 +37,8 @@ static size_t write_unless_announcement(const void *text, size_t size, size_t co
     bool is_ours = file == stderr && recording && recording->process->dump_state == DUMP_ENABLED &&
                    size * count >= sizeof announcement &&
                    memcmp(text, announcement, sizeof announcement - 1) == 0;
+    if (is_ours)
+        is_announced = true;
     return is_ours ? count : fwrite(text, size, count, file);
 }
 

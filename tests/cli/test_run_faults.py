@@ -105,6 +105,12 @@ def test_unreadable_dump_still_frees_the_program(act, tmp_path):
     assert result.out == "wait 719\n" and result.findings[0]["kernel"] == "consume"
 
 
+def test_dump_that_could_not_be_written_still_frees_the_program(act):
+    result = act("start CONSUME fault wait exit=3", env={"FAKE_DUMP": "absent"})
+    assert (result.status, result.out, result.findings[0]["kernel"]) == (3, "wait 719\n", "consume")
+    assert "Starting GPU coredump" not in result.err
+
+
 def test_child_faults_while_its_parent_lives(act):
     result = act("fork start CONSUME fault wait exit=1")
     assert result.status == 0 and result.err.index("kernel consume") < result.err.index("child 256")

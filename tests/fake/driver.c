@@ -177,6 +177,9 @@ CUresult cuStreamAddCallback(CUstream stream, CUstreamCallback callback, void *d
 static void *dump_and_abort(void *unused) {
     usleep(50000);
     has_halted = true;
+    void *debugger = dlopen("libcudadebugger.so.1", RTLD_LAZY);
+    if (debugger)
+        ((void (*)(void))dlsym(debugger, "announce_dump"))();
     const char *source = getenv("FAKE_DUMP");
     int from = source ? open(source, O_RDONLY) : -1, to = open(dump_path, O_WRONLY | O_CREAT | O_TRUNC, 0600);
     while (sendfile(to, from, NULL, 1 << 20) > 0) {
