@@ -31,6 +31,9 @@ bool checking_hides_parameter(uint64_t kernel, size_t index);
 void checking_allocated(const struct allocation_record *allocation);
 void checking_freed(const struct allocation_record *allocation);
 
+// Makes a side in memory that cuwhy holds back look as it would if that had been freed.
+void checking_hide_held(struct side *side);
+
 // Around each call that may wait for the GPU.
 void checking_before_wait(const struct call *call);
 void checking_after_wait(const struct call *call, bool has_succeeded);

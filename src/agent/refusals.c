@@ -131,6 +131,7 @@ static void describe(const struct call *call, struct refusal_record *refusal) {
         refusal->kernel_name = recorder_string(ARGUMENT(call, 2, const char *));
     if (refusal->kind == REFUSED_ALLOCATION)
         (void)ASK(cuMemGetInfo_v2, &refusal->free_memory, &refusal->total_memory);
+    CHECKING(checking_hide_held(&refusal->source); checking_hide_held(&refusal->destination));
 }
 
 static bool is_repeat(const struct refusal_record *old, const struct refusal_record *refusal) {

@@ -62,6 +62,13 @@ static void set_hold(uint64_t address, enum hold hold) {
     blocks.version++;
 }
 
+void checking_hide_held(struct side *side) {
+    LOCKED;
+    const struct object *object = object_reaching(&blocks, side->address);
+    if (object && object->hold)
+        side->is_readable = side->is_known_to_driver = false;
+}
+
 // Releases the oldest until `size` more bytes fit. No lock is held meanwhile, since a free waits for the GPU.
 static bool make_room(struct queue *queue, uint64_t size) {
     while (true) {

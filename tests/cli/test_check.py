@@ -155,6 +155,13 @@ def test_guards_cannot_be_seen(check):
     )
 
 
+@pytest.mark.parametrize("kind", ["alloc", "managed"])
+@pytest.mark.parametrize("step", ["free:a", "copy:a:4"])
+def test_refused_use_of_a_held_buffer_is_told_as_freed(check, kind, step):
+    (finding,) = check(f"{kind}:a:4000 poke:a:1 free:a {step} fail").findings
+    assert_facts(finding, {"class": "invalid-argument", "cause": "freed", "allocation.size": 4000})
+
+
 def test_what_is_held_is_given_back(check):
     result = check("pinned:a:8 pooled:b:8 alloc:c:8 poke:c:0 unpin:a return:b free:c used")
     assert (result.status, result.out) == (0, "used 0\n")
