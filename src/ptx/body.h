@@ -39,6 +39,7 @@ struct reg {
     // From find_origins.
     uint8_t traits;
     struct origin *origin;
+    uint64_t sources; // from find_losses
     const char *begin, *end;
     uint8_t zero_bits[2];          // for certain; and if the parameter that it came from is aligned
     const struct segment *read_in; // its value from before the block is needed there

@@ -87,6 +87,7 @@ static struct pair parameter_pair(struct supplier *supplier, struct origin *orig
                   : number == MAX_PASSED_BOUNDS) {
         const char *value = calculate(body, out, 64, "ld.param.b64", "[%.*s+%lu]",
                                       SLICE(candidate.parameter->name), candidate.offset);
+        body->outcome->lost |= parameter_source(candidate.parameter->index);
         return look_up(supplier, out, new_pair(body), value, false);
     }
     struct ptx_pointer pointer = {candidate.parameter->offset + candidate.offset, candidate.parameter->index,
@@ -202,8 +203,12 @@ static void pass_bounds(struct supplier *supplier, struct statement *call) {
     if (callee->outcome->returns_bounds)
         store_pair(&code, "__cuwhy_passed", 0, supplier->null);
     for (size_t i = 0; i < callee->outcome->pointers.length / sizeof *pointers;
-         i++, bytes += sizeof(struct check_bounds))
-        store_pair(&code, "__cuwhy_passed", bytes, term_pair(supplier, stored_argument(call, &pointers[i])));
+         i++, bytes += sizeof(struct check_bounds)) {
+        const struct operand *argument = stored_argument(call, &pointers[i]);
+        if (!argument)
+            note_unchecked(body, call, "the origin of an argument is not known");
+        store_pair(&code, "__cuwhy_passed", bytes, term_pair(supplier, argument));
+    }
     body->passed_bytes = bytes > body->passed_bytes ? bytes : body->passed_bytes;
     const char *passed = calculate(body, &code, 32, "mov.u32", "__cuwhy_passed");
     insert_before(body, call_start(call), &code);

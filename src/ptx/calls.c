@@ -5,7 +5,7 @@ bool is_system_call(struct slice name) {
     return slice_among(name, "vprintf malloc free __assertfail __profile cudaGraphSetConditional");
 }
 
-static const struct operand *target_of(const struct statement *call) {
+const struct operand *target_of(const struct statement *call) {
     return &call->operands[call->operands->kind == OPERAND_LIST];
 }
 
@@ -20,11 +20,11 @@ bool takes_bounds(const struct function *function) {
            (outcome->pointers.length || outcome->returns_bounds || outcome->races.is_watched);
 }
 
-static bool is_transfer(const struct statement *statement, enum opcode op) {
+bool is_transfer(const struct statement *statement, enum opcode op) {
     return statement->op == op && has_modifier(statement, ".param .param::func");
 }
 
-static bool names(const struct operand *operand, struct slice name) {
+bool names(const struct operand *operand, struct slice name) {
     return operand->kind == OPERAND_NAME && slices_equal(operand->name, name);
 }
 
@@ -70,34 +70,26 @@ bool stores_result(const struct body *body, const struct statement *statement) {
            operand_traits(&statement->operands[1]) & TRAIT_CARRIES;
 }
 
-bool loads_result_with_bounds(struct body *body, const struct statement *statement) {
-    const struct statement *call = statement;
+struct statement *call_before(struct statement *load) {
+    struct statement *call = load;
     while (is_transfer(call, OP_ld) || call->kind == STATEMENT_DROPPED || call->kind == STATEMENT_NOTE ||
            (call->kind == STATEMENT_LABEL && !call->is_target))
         call = call->previous;
-    const struct function *callee = call->op == OP_call ? callee_of(body, call) : NULL;
+    return call->op == OP_call ? call : NULL;
+}
+
+bool loads_result_with_bounds(struct body *body, struct statement *statement) {
+    const struct statement *call = call_before(statement);
+    const struct function *callee = call ? callee_of(body, call) : NULL;
     return takes_bounds(callee) && callee->outcome->returns_bounds && call->operands->element_count == 1 &&
            moves_first_word(statement, &statement->operands[1], call->operands->elements->name);
 }
 
-// The table holds no variables, so a pointer to one is not recognised when it comes back.
-static bool loses_bounds(const struct statement *store) {
-    return store->op == OP_st && store->bits == 64 &&
-           (operand_traits(&store->operands[1]) & (TRAIT_VARIABLE | TRAIT_DISTANCE)) == TRAIT_VARIABLE;
-}
-
 void find_calls(struct body *body) {
-    static const char *const lost = "a pointer to a variable or local array";
     EACH_STATEMENT (statement, body) {
-        if (loses_bounds(statement) && !stores_result(body, statement) &&
-            (!is_transfer(statement, OP_st) || names(statement->operands, body->function->result)))
-            note_unchecked(body, statement, arena_print(body->arena, "%s is stored", lost));
         if (statement->op != OP_call || is_system_call(target_of(statement)->name))
             continue;
         struct function *callee = callee_of(body, statement);
         append(&body->outcome->calls, (const void *)&callee, sizeof(struct function *));
-        for (const struct statement *each = call_start(statement); each != statement; each = each->next)
-            if (loses_bounds(each) && (!callee || callee->is_pinned))
-                note_unchecked(body, each, arena_print(body->arena, "%s is passed on", lost));
     }
 }

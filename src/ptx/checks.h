@@ -16,6 +16,7 @@ struct outcome {
     struct buffer calls;    // of struct function *; NULL for a call through a pointer
     struct buffer pointers; // of struct ptx_pointer
     bool uses_table, returns_bounds;
+    uint64_t lost, returned; // the sources whose bounds it loses, and those of the bounds that it returns
     bool is_done;
     unsigned depth;              // in the search for callees
     const struct outcome *cycle; // the outermost function of that search that it can call again
@@ -89,14 +90,24 @@ enum {
     MAX_PASSED_BOUNDS = 8
 };
 bool is_system_call(struct slice name);
+const struct operand *target_of(const struct statement *call);       // the list of arguments follows it
+bool is_transfer(const struct statement *statement, enum opcode op); // to or from a parameter
+bool names(const struct operand *operand, struct slice name);
 bool takes_bounds(const struct function *function);
 struct function *callee_of(const struct body *body, const struct statement *call); // NULL through a pointer
 // The store that gives a call's parameter, or the function's own result, a value that may be a pointer.
 const struct operand *stored_argument(struct statement *call, const struct ptx_pointer *pointer);
 struct statement *call_start(struct statement *call); // the first store of its arguments, or the call
 bool stores_result(const struct body *body, const struct statement *statement);
-bool loads_result_with_bounds(struct body *body, const struct statement *statement);
+struct statement *call_before(struct statement *load); // whose result it may load, or NULL
+bool loads_result_with_bounds(struct body *body, struct statement *statement);
 void find_calls(struct body *body);
+
+// losses.c
+// A value's sources are a set of bits: one if it may point into a variable, and one for each parameter of the
+// device function that it may come from.
+uint64_t parameter_source(uint32_t index);
+void find_losses(struct body *body);
 
 // bounds.c
 void supply_bounds(struct body *body);

@@ -4,11 +4,8 @@
 unsigned operand_traits(const struct operand *operand) {
     if (operand && operand->kind == OPERAND_REGISTER)
         return operand->reference->reg->traits;
-    // A string literal is stored to hand it to printf.
-    if (operand && operand->variable && slice_starts(operand->name, "$str"))
-        return TRAIT_CARRIES;
     if (operand && operand->variable)
-        return TRAIT_CARRIES | TRAIT_VARIABLE | (is_windowed(operand->variable->space) ? TRAIT_WINDOWED : 0);
+        return TRAIT_CARRIES | (is_windowed(operand->variable->space) ? TRAIT_WINDOWED : 0);
     return TRAIT_UNCERTAIN;
 }
 
@@ -43,7 +40,7 @@ static bool spread_carrying(struct body *body, struct reference *write) {
     unsigned first = operand_traits(feed.terms[0]), second = operand_traits(feed.terms[1]);
     unsigned traits = (first | second) & ~TRAIT_UNCERTAIN;
     if (feed.root)
-        traits = TRAIT_CARRIES | (feed.root->variable ? TRAIT_WINDOWED | TRAIT_VARIABLE : 0);
+        traits = TRAIT_CARRIES | (feed.root->variable ? TRAIT_WINDOWED : 0);
     if (feed.is_uncertain && (write->statement->op == OP_neg ? first : first & second) & TRAIT_CARRIES)
         traits |= TRAIT_DISTANCE;
     return add_traits(write->reg, traits);

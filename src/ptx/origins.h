@@ -44,7 +44,6 @@ enum traits {
     TRAIT_WINDOWED = 2,  // into shared, local or constant memory, where 32 bits are enough
     TRAIT_DISTANCE = 4,  // it may be the distance between two pointers, which turns one into the other
     TRAIT_UNCERTAIN = 8, // it may be an integer
-    TRAIT_VARIABLE = 16, // it may point into a variable
 };
 
 // feeds.c

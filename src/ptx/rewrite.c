@@ -57,6 +57,7 @@ static void rewrite_function(struct job *job, struct function *function) {
     find_origins(&body);
     find_alignments(&body);
     find_calls(&body);
+    find_losses(&body);
     if (body.outcome->cycle || (function->is_pinned && calls_through_pointer(body.outcome)))
         give_up(body.arena, "checks could overflow the stack, as it may be recursive");
     find_accesses(&body);
