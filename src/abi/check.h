@@ -14,7 +14,8 @@
 //   below CHECK_NULL_END  CHECK_NULL, always: such a value may well be an index
 //   anywhere else         CHECK_UNKNOWN
 // Code cannot always tell which term of a sum is the pointer. Then the terms with an end below CHECK_NO_END
-// decide; if there are several, the access may lie anywhere from the lowest begin to the highest end.
+// decide; if there are several, the access may lie anywhere from the lowest begin to the highest end. But
+// several may cancel, so where a term is subtracted, a positive one with CHECK_UNKNOWN outweighs them.
 struct check_bounds {
     int64_t begin, end;
 };

@@ -48,6 +48,9 @@ static bool is_proven(struct body *body, const struct access *access) {
 static struct origin *origin_in_space(struct body *body, const struct operand *address,
                                       enum ptx_space space) {
     struct origin *origin = operand_origin(body, address);
+    // The variable may be what was subtracted.
+    if (origin->kind == ORIGIN_OBJECT && !is_windowed(space) && operand_traits(address) & TRAIT_REBASED)
+        return intern_origin(body, (struct origin){ORIGIN_MIXED});
     bool fits =
         origin->kind == ORIGIN_OBJECT ? space == PTX_GENERIC || space == origin->variable->space
         : origin->kind == ORIGIN_MIXED && is_windowed(space)

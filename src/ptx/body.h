@@ -39,8 +39,8 @@ struct reg {
     // From find_origins.
     uint8_t traits;
     struct origin *origin;
-    uint64_t sources; // from find_losses
-    const char *begin, *end;
+    uint64_t sources;              // from find_losses
+    struct pair *carried[2];       // its bounds, if they travel beside it; and the same with marks
     uint8_t zero_bits[2];          // for certain; and if the parameter that it came from is aligned
     const struct segment *read_in; // its value from before the block is needed there
     struct taint *taint;

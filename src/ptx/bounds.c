@@ -4,14 +4,16 @@
 
 #include <string.h>
 
-struct pair {
-    const char *begin, *end;
+// A register whose writes do not yet keep its pair up to date.
+struct carrier {
+    struct reg *reg;
+    bool has_marks;
 };
 
 struct supplier {
     struct body *body;
     struct buffer prologue;
-    struct buffer waiting; // of struct reg *, whose writes do not yet keep their bounds up to date
+    struct buffer waiting; // of struct carrier
     struct pair null;
     const char *passed;
 };
@@ -21,24 +23,31 @@ static struct pair new_pair(struct body *body) {
 }
 
 static void copy_pair(struct buffer *out, const struct statement *like, struct pair to, struct pair from) {
-    for (int i = 0; i < 2 && to.begin != from.begin; i++) {
+    const char *targets[] = {to.begin, to.end, to.marks}, *sources[] = {from.begin, from.end, from.marks};
+    for (int i = 0; i < 3 && targets[i]; i++) {
+        if (targets[i] == sources[i])
+            continue;
         if (like)
             print_guard(out, like);
-        print(out, "mov.b64 %s, %s;\n", i ? to.end : to.begin, i ? from.end : from.begin);
+        print(out, "mov.b%d %s, %s;\n", i < 2 ? 64 : 32, targets[i], sources[i]);
     }
 }
 
 static struct pair select_pair(struct body *body, struct buffer *out, const char *choice, struct pair first,
                                struct pair second) {
-    const char *begin = calculate(body, out, 64, "selp.b64", "%s, %s, %s", first.begin, second.begin, choice);
-    return (struct pair){begin,
-                         calculate(body, out, 64, "selp.b64", "%s, %s, %s", first.end, second.end, choice)};
+    struct pair pair = {
+        calculate(body, out, 64, "selp.b64", "%s, %s, %s", first.begin, second.begin, choice)};
+    pair.end = calculate(body, out, 64, "selp.b64", "%s, %s, %s", first.end, second.end, choice);
+    return pair;
+}
+
+const char *is_known(struct body *body, struct buffer *out, struct pair bounds) {
+    return calculate(body, out, 1, "setp.lt.s64", "%s, %ld", bounds.end, CHECK_NO_END);
 }
 
 // The bounds of a sum, as abi/check.h defines them.
 static struct pair sum_pair(struct body *body, struct buffer *out, struct pair first, struct pair second) {
-    const char *first_is = calculate(body, out, 1, "setp.lt.s64", "%s, %ld", first.end, CHECK_NO_END);
-    const char *second_is = calculate(body, out, 1, "setp.lt.s64", "%s, %ld", second.end, CHECK_NO_END);
+    const char *first_is = is_known(body, out, first), *second_is = is_known(body, out, second);
     const char *one_is = calculate(body, out, 1, "xor.pred", "%s, %s", first_is, second_is);
     struct pair hull = {calculate(body, out, 64, "min.s64", "%s, %s", first.begin, second.begin)};
     hull.end = calculate(body, out, 64, "max.s64", "%s, %s", first.end, second.end);
@@ -147,37 +156,83 @@ static struct pair origin_pair(struct supplier *supplier, struct origin *origin)
     return pair;
 }
 
-static struct pair carried_pair(struct supplier *supplier, struct reg *reg) {
-    if (!reg->begin) {
-        reg->begin = temporary(supplier->body, 64);
-        reg->end = temporary(supplier->body, 64);
-        append(&supplier->waiting, (const void *)&reg, sizeof(struct reg *));
+static struct pair carried_pair(struct supplier *supplier, struct reg *reg, bool has_marks) {
+    struct body *body = supplier->body;
+    if (!reg->carried[has_marks]) {
+        struct pair *pair = reg->carried[has_marks] = NEW(body->arena, struct pair, 1);
+        *pair = new_pair(body);
+        pair->marks = has_marks ? temporary(body, 32) : NULL;
+        append(&supplier->waiting, &(struct carrier){reg, has_marks}, sizeof(struct carrier));
     }
-    return (struct pair){reg->begin, reg->end};
+    return *reg->carried[has_marks];
 }
 
-static struct pair term_pair(struct supplier *supplier, const struct operand *term) {
-    struct origin *origin = operand_origin(supplier->body, term);
-    if (origin->kind == ORIGIN_MIXED)
-        return carried_pair(supplier, term->reference->reg);
+static struct pair fixed_pair(struct supplier *supplier, struct origin *origin) {
     // Old targets cannot give a parameter a generic address.
     return origin->variable && origin->variable->space == PTX_PARAMETER ? supplier->null
                                                                         : origin_pair(supplier, origin);
 }
 
-static void carry_bounds(struct supplier *supplier, struct reference *write) {
+static struct pair term_pair(struct supplier *supplier, const struct operand *term) {
+    struct origin *origin = operand_origin(supplier->body, term);
+    bool is_rebased = operand_traits(term) & TRAIT_REBASED;
+    if (term && (origin->kind == ORIGIN_MIXED || is_rebased))
+        return carried_pair(supplier, term->reference->reg, is_rebased);
+    return fixed_pair(supplier, origin);
+}
+
+static struct pair marked_pair(struct supplier *supplier, const struct operand *term) {
+    bool carries = operand_traits(term) & TRAIT_CARRIES;
+    if (carries && term->kind == OPERAND_REGISTER)
+        return carried_pair(supplier, term->reference->reg, true);
+    struct pair pair = fixed_pair(supplier, operand_origin(supplier->body, term));
+    pair.marks = carries ? variable_marks(supplier->body, pair.begin != supplier->null.begin) : "0";
+    return pair;
+}
+
+// No term yields to another here, as the one that is a pointer for certain may be the one that cancels.
+static struct pair marked_result(struct supplier *supplier, struct buffer *out, struct reference *write) {
     struct body *body = supplier->body;
-    struct statement *statement = write->statement;
-    struct buffer code = {body->arena};
+    struct feed feed = feed_of(body, write);
+    struct pair pair;
+    if (feed.root) {
+        pair = origin_pair(supplier, feed.root);
+        pair.marks = feed.root->variable ? variable_marks(body, true) : root_marks(body, out, write, pair);
+        return pair;
+    }
+    struct pair first = marked_pair(supplier, feed.terms[0]), second = marked_pair(supplier, feed.terms[1]);
+    if (feed.choice) {
+        const char *choice = operand_text(body, feed.choice);
+        pair = select_pair(body, out, choice, first, second);
+        pair.marks = calculate(body, out, 32, "selp.b32", "%s, %s, %s", first.marks, second.marks, choice);
+        return pair;
+    }
+    for (int i = 0; i < 2; i++)
+        if (!(operand_traits(feed.terms[i]) & TRAIT_CARRIES))
+            return i ? first : second;
+    const char *marks = sum_marks(body, out, first.marks, second.marks);
+    pair = sum_pair(body, out, first, second);
+    struct pair unknown = {arena_print(body->arena, "%ld", CHECK_UNKNOWN.begin), supplier->null.end};
+    pair = select_pair(body, out, is_rebased_to_unknown(body, out, marks), unknown, pair);
+    pair.marks = marks;
+    return pair;
+}
+
+static struct pair plain_result(struct supplier *supplier, struct buffer *out, struct reference *write) {
+    struct body *body = supplier->body;
     struct feed feed = narrowed_feed(body, write);
     struct pair pair = feed.root ? origin_pair(supplier, feed.root) : term_pair(supplier, feed.terms[0]);
     if (feed.choice)
-        pair = select_pair(body, &code, operand_text(body, feed.choice), pair,
+        return select_pair(body, out, operand_text(body, feed.choice), pair,
                            term_pair(supplier, feed.terms[1]));
-    else if (feed.terms[1])
-        pair = sum_pair(body, &code, pair, term_pair(supplier, feed.terms[1]));
-    copy_pair(&code, statement, (struct pair){write->reg->begin, write->reg->end}, pair);
-    insert_before(body, write->place_after, &code);
+    return feed.terms[1] ? sum_pair(body, out, pair, term_pair(supplier, feed.terms[1])) : pair;
+}
+
+static void carry_bounds(struct supplier *supplier, struct reference *write, bool has_marks) {
+    struct buffer code = {supplier->body->arena};
+    struct pair pair = (has_marks ? marked_result : plain_result)(supplier, &code, write);
+    copy_pair(&code, write->statement, *write->reg->carried[has_marks], pair);
+    insert_before(supplier->body, write->place_after, &code);
 }
 
 static void supply_access(struct supplier *supplier, struct access *access) {
@@ -185,9 +240,9 @@ static void supply_access(struct supplier *supplier, struct access *access) {
     supply_operands(body, access);
     if (access->origin->kind == ORIGIN_OBJECT && is_windowed(access->space))
         return;
-    struct pair pair = access->origin->kind == ORIGIN_MIXED
-                           ? carried_pair(supplier, access->address->reference->reg)
-                           : origin_pair(supplier, access->origin);
+    struct pair pair = access->origin->kind == ORIGIN_NONE || access->origin->kind == ORIGIN_OBJECT
+                           ? origin_pair(supplier, access->origin)
+                           : term_pair(supplier, access->address);
     access->begin = add_reference(body, access->statement, pair.begin);
     access->end = add_reference(body, access->statement, pair.end);
 }
@@ -247,9 +302,10 @@ void supply_bounds(struct body *body) {
         if (stores_result(body, statement))
             return_bounds(&supplier, statement);
     }
-    for (size_t i = 0; i < supplier.waiting.length / sizeof(struct reg *); i++)
-        for (struct reference *write = ((struct reg **)supplier.waiting.data)[i]->writes; write;
-             write = write->next_write)
-            carry_bounds(&supplier, write);
+    for (size_t i = 0; i < supplier.waiting.length / sizeof(struct carrier); i++) {
+        struct carrier carrier = ((struct carrier *)supplier.waiting.data)[i];
+        for (struct reference *write = carrier.reg->writes; write; write = write->next_write)
+            carry_bounds(&supplier, write, carrier.has_marks);
+    }
     insert_before(body, body->prologue, &supplier.prologue);
 }

@@ -109,7 +109,20 @@ void find_calls(struct body *body);
 uint64_t parameter_source(uint32_t index);
 void find_losses(struct body *body);
 
+// rebasing.c
+// A value's bounds. With `marks`, which tell what its terms were, they are those of all its terms.
+struct pair {
+    const char *begin, *end, *marks;
+};
+void find_rebasing(struct body *body);
+const char *variable_marks(struct body *body, bool has_bounds);
+const char *root_marks(struct body *body, struct buffer *out, struct reference *write, struct pair bounds);
+const char *sum_marks(struct body *body, struct buffer *out, const char *first, const char *second);
+// The predicate that the value's own object is not known, whatever the bounds of its terms.
+const char *is_rebased_to_unknown(struct body *body, struct buffer *out, const char *marks);
+
 // bounds.c
+const char *is_known(struct body *body, struct buffer *out, struct pair bounds); // a predicate
 void supply_bounds(struct body *body);
 
 // operands.c

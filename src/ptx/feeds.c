@@ -104,6 +104,7 @@ static struct feed arithmetic(struct body *body, const struct statement *stateme
         return (struct feed){
             .terms = {(uint64_t)second->integer >> (statement->bits - 1) & 1 ? first : NULL}};
     case OP_neg:
+    case OP_not: // a - b - 1 is compiled as a + ~b
         return (struct feed){.terms = {first}, .is_uncertain = true};
     case OP_sub:
         return (struct feed){.terms = {first, second},

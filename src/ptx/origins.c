@@ -29,7 +29,7 @@ void settle(struct body *body, bool (*update)(struct body *body, struct referenc
     }
 }
 
-static bool add_traits(struct reg *reg, unsigned traits) {
+bool add_traits(struct reg *reg, unsigned traits) {
     bool is_new = traits & ~reg->traits;
     reg->traits |= traits;
     return is_new;
@@ -41,7 +41,7 @@ static bool spread_carrying(struct body *body, struct reference *write) {
     unsigned traits = (first | second) & ~TRAIT_UNCERTAIN;
     if (feed.root)
         traits = TRAIT_CARRIES | (feed.root->variable ? TRAIT_WINDOWED : 0);
-    if (feed.is_uncertain && (write->statement->op == OP_neg ? first : first & second) & TRAIT_CARRIES)
+    if (feed.is_uncertain && (feed.terms[1] ? first & second : first) & TRAIT_CARRIES)
         traits |= TRAIT_DISTANCE;
     return add_traits(write->reg, traits);
 }

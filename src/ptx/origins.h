@@ -44,6 +44,10 @@ enum traits {
     TRAIT_WINDOWED = 2,  // into shared, local or constant memory, where 32 bits are enough
     TRAIT_DISTANCE = 4,  // it may be the distance between two pointers, which turns one into the other
     TRAIT_UNCERTAIN = 8, // it may be an integer
+    // From find_rebasing.
+    TRAIT_SUM = 16,       // of several terms that may be pointers
+    TRAIT_SUBTRACTS = 32, // one of them is subtracted
+    TRAIT_REBASED = 64,   // it may be one pointer plus the distance between two others
 };
 
 // feeds.c
@@ -58,6 +62,7 @@ bool is_windowed(enum ptx_space space);
 void find_origins(struct body *body);
 // Repeats `update` on every write until it changes nothing.
 void settle(struct body *body, bool (*update)(struct body *body, struct reference *write));
+bool add_traits(struct reg *reg, unsigned traits); // whether any is new
 unsigned operand_traits(const struct operand *operand);
 struct origin *operand_origin(struct body *body, const struct operand *operand);
 // The feed without the terms that cannot be the pointer.

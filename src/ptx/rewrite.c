@@ -55,6 +55,7 @@ static void rewrite_function(struct job *job, struct function *function) {
     read_body(&body);
     find_flow(&body);
     find_origins(&body);
+    find_rebasing(&body);
     find_alignments(&body);
     find_calls(&body);
     find_losses(&body);

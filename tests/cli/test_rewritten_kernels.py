@@ -1,10 +1,12 @@
 """tests/ptx/suite.py in the interpreter, and pointers whose objects are hard to tell."""
 
+import subprocess
+
 import pytest
 from ptx.checked import pack
 from ptx.interpreter import Interpreter
 from ptx.suite import *  # noqa: F403
-from ptx.suite import HERE, compile_ptx, load_both
+from ptx.suite import HERE, compile_ptx, load_both, toolkit
 
 BUILDS = ["-arch=compute_75", "-arch=compute_120", "-G"]
 
@@ -12,6 +14,37 @@ BUILDS = ["-arch=compute_75", "-arch=compute_120", "-G"]
 @pytest.fixture
 def machine():
     return Interpreter()
+
+
+@pytest.mark.parametrize("to", ["given", "*holder"])
+@pytest.mark.parametrize("options", BUILDS)
+def test_a_distance_does_not_lend_its_bounds(machine, tool, tmp_path, options, to):
+    module = compile_ptx(HERE / "rebased.cu", tmp_path / "rebased.ptx", options, f"-DTO={to}")
+    heap, _, checked = load_both(machine, tool, module)
+    subprocess.run(
+        [toolkit() / "bin/ptxas", "-arch=sm_120", module.with_suffix(".checked.ptx"), "-o", tmp_path / "out"],
+        check=True,
+    )
+    first, known, neighbour, holder = (heap.add(bytes(64)) for _ in range(4))
+    unknown = machine.allocate(64)
+
+    def run(name, source, target, offset):
+        """Returns whether it was reported, and whether it landed."""
+        heap.upload()
+        machine.write(unknown, bytes(64))
+        machine.write(holder, pack("Q", target))
+        arguments = [pack("q", each) for each in (source, target, holder, offset, 0, -1)]
+        reports = checked.launch(heap, name, 1, 1, 0, arguments)
+        return bool(reports), machine.read(target + offset, 1) == b"\1"
+
+    for name in checked.kernels:
+        print(name)
+        assert run(name, first, unknown, 63) == (False, True)
+        for source in (first, unknown):
+            assert run(name, source, known, 63) == (False, True)
+            assert run(name, source, known, 64) == (True, False)
+            if name not in ("stepped", "flipped"):  # which cannot jump
+                assert run(name, source, known, neighbour - known) == (True, False)
 
 
 @pytest.mark.parametrize("options", [*BUILDS, "-rdc=true"])
