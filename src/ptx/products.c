@@ -1,10 +1,12 @@
-// The assembler fuses a multiplication with the additions that use it only within a basic block, and a
-// fused result is rounded differently. This keeps its choices the same where a check has cut a block.
+// The assembler fuses a multiplication with the additions that use it only within a basic block, unless a
+// factor is constant, and a fused result is rounded differently. This keeps its choices the same where a
+// check has cut a block. A constant factor is no help there if a careful copy repeats the product.
 //
 // A product with one use moves to that use. Products with several are fused here, by the assembler's rule:
 // those with one use go first; then each addition in turn takes its operand with the fewest uses, the first
 // in a tie, and a product that has lost once is not fused any more.
 #include "ptx/checks.h"
+#include "ptx/expansions.h"
 
 #include <string.h>
 
@@ -18,14 +20,11 @@ struct product {
     const char *code; // what must come before its use, if it has moved
 };
 
-static bool is_unrounded(const struct statement *statement) {
-    return statement->type == 'f' && !has_modifier(statement, ".rn .rz .rm .rp");
-}
-
 static bool is_addition(const struct statement *statement) {
     const struct operand *operands = statement->operands;
-    return (statement->op == OP_add || statement->op == OP_sub) && is_unrounded(statement) &&
-           operands[0].reference && statement->operand_count == 3;
+    return (statement->op == OP_add || statement->op == OP_sub) && statement->type == 'f' &&
+           !has_modifier(statement, ".rn .rz .rm .rp") && operands[0].reference &&
+           statement->operand_count == 3;
 }
 
 static bool passes_on(const struct statement *statement) {
@@ -61,27 +60,14 @@ static void count_uses(struct body *body) {
     }
 }
 
-// The assembler itself makes branches for these, so nothing was fused across them before either.
-static bool ends_block_anyway(const struct statement *statement) {
-    if (statement->op == OP_call)
-        return true;
-    if (!slice_among(statement->mnemonic, "div rem rcp sqrt rsqrt"))
-        return false;
-    if (statement->type != 'f')
-        return statement->bits == 64 && statement->operands[2].reference;
-    return !has_modifier(statement, ".approx .full") ||
-           (statement->bits == 64 && !has_modifier(statement, ".ftz"));
-}
-
 static bool can_be_fused(struct body *body, struct statement *statement) {
     struct product *product = statement->product;
-    if (statement->op != OP_mul || !is_unrounded(statement) || statement->operand_count != 3 ||
-        has_modifier(statement, ".sat") ||
-        has_modifier(statement, ".ftz") != has_modifier(product->last, ".ftz"))
+    if (!ends_in_product(statement) || has_modifier(statement, ".ftz") != has_modifier(product->last, ".ftz"))
         return false;
     spend(body->arena, product->last->index - statement->index);
+    bool crosses_blocks = has_constant_factor(statement);
     for (const struct statement *each = statement; each != product->last; each = each->next) {
-        if (each->kind == STATEMENT_INSTRUCTION && ends_block_anyway(each))
+        if (!crosses_blocks && each->kind == STATEMENT_INSTRUCTION && ends_basic_block(each))
             return false;
         product->is_cut |= each->has_branch[AFTER] || each->next->has_branch[BEFORE];
         product->is_cut |= each->ends_segment || each->next->segment || each->op == OP_cuwhy_find ||
@@ -113,11 +99,7 @@ static bool find_products(struct body *body, const struct block *block) {
 static void take_over(struct body *body, struct statement *multiplication) {
     struct product *product = multiplication->product;
     struct buffer copies = {body->arena};
-    const char *move = arena_print(body->arena, "mov.b%u", multiplication->bits);
-    for (int i = 0; i < 2; i++)
-        product->factors[i] = calculate(body, &copies, multiplication->bits, move, "%s",
-                                        operand_text(body, &multiplication->operands[i + 1]));
-    struct slice rest = {multiplication->opcode.start + 3, multiplication->opcode.length - 3};
+    struct slice rest = print_factors(body, &copies, multiplication, product->factors);
     const char *code =
         arena_print(body->arena, "\tmul%s%.*s %s, %s, %s;\n", product->uses > 1 ? ".rn" : "", SLICE(rest),
                     sole_result(multiplication)->reg->name, product->factors[0], product->factors[1]);

@@ -113,6 +113,17 @@ def test_the_same_products_are_fused(tool, tmp_path, architecture):
     assert products.fused_factors(assemble(target, architecture)) == expected
 
 
+@pytest.mark.parametrize("architecture", [80, 90, 120])
+def test_what_the_assembler_expands_is_fused_as_before(tool, tmp_path, architecture):
+    (source := tmp_path / "parted.ptx").write_text(products.parted(products.PARTED))
+    target, _ = rewrite(tool, source)
+    target.write_text(products.without_careful_arithmetic(target.read_text()))
+    expected, found = (products.fusions(assemble(each, architecture)) for each in (source, target))
+    assert sum(map(bool, expected.values())) > len(expected) // 2
+    cases = {f"parted{number}": case for number, case in enumerate(products.PARTED)}
+    assert [case for name, case in cases.items() if found[name] != expected[name]] == []
+
+
 @pytest.mark.parametrize(
     ("kernel", "reason"),
     [

@@ -38,9 +38,97 @@ ld.param.u64 %data, [data]; ld.param.u64 %order, [order];
     return text
 
 
+# Each of these leaves its result in %m. Whether it is fused is for the assembler to say.
+DIVISIONS = [f"div.{kind}{flush}.f32" for kind in ("approx", "full") for flush in ("", ".ftz")]
+DIVISORS = [
+    "0f40400000",
+    "0f7E800000",
+    "0f7E800001",
+    "0f00800000",
+    "0f007FFFFF",
+]  # 3, and where scaling starts
+TERMS = [
+    *(f"mul.f32 %m, %x, {factor}" for factor in ("%y", "0f40400000", "%parameter", "%constant")),
+    *(f"{each} %m, {pair}" for each in DIVISIONS for pair in ("%x, %y", "%one, %y", "%parameter, %y")),
+    *(f"{each} %m, %x, {divisor}" for each in DIVISIONS for divisor in DIVISORS),
+    *(
+        f"{name}.approx{flush}.f32 %m, %x"
+        for name in ("rcp", "sqrt", "rsqrt", "ex2", "lg2", "sin", "cos")
+        for flush in ("", ".ftz")
+    ),
+]
+# Each of these leaves its result in %j, if it has one. The assembler makes branches for some.
+OBSTACLES = [
+    *(
+        f"{name}.{kind} %j, {pair}"
+        for name in ("div", "rem")
+        for kind in ("s32", "u32")
+        for pair in ("%i, %j", "%i, 7", "1000, %j")
+    ),
+    "div.u64 %l, %l, 7; cvt.u32.u64 %j, %l",
+    "cvt.u16.u32 %h, %i; rem.u16 %h, %h, 7; cvt.u32.u16 %j, %h",
+    "bfind.u64 %j, %l",
+    "bfind.u32 %j, %i",
+    "div.rn.f32 %z, %x, %y; mov.b32 %j, %z",
+    "sqrt.approx.f32 %z, %x; mov.b32 %j, %z",
+    "membar.gl",
+    "fence.acq_rel.cta",
+    "bar.sync 0",
+    "atom.global.add.u32 %j, [%data+40], 1",
+    "@%maybe add.u32 %j, %j, %i",
+    "@%maybe ld.global.u32 %j, [%data+40]",
+    "@%maybe st.global.u32 [%data+40], %i",
+    "@%always st.global.u32 [%data+40], %i",
+    "@%maybe bar.sync 0",
+]
+PARTED = [
+    *((term, obstacle, uses) for term in TERMS for obstacle in ("", OBSTACLES[0]) for uses in (1, 2)),
+    *((TERMS[0], obstacle, uses) for obstacle in OBSTACLES[1:] for uses in (1, 2)),
+]
+
+
+def parted(cases):
+    """For each case, a kernel with an obstacle and a guard between a term and the sums that use it."""
+    text = HEADER + ".const .f32 constant;\n"
+    for number, (term, obstacle, uses) in enumerate(cases):
+        text += f""".visible .entry parted{number}(.param .u64 data, .param .f32 parameter) {{
+.reg .f32 %x, %y, %z, %m, %one, %parameter, %constant, %s<2>; .reg .pred %maybe, %always;
+.reg .b16 %h; .reg .b32 %i, %j; .reg .b64 %data, %l, %d<2>;
+ld.param.u64 %data, [data]; mov.u32 %i, %tid.x; mad.wide.u32 %data, %i, 64, %data;
+ld.global.v2.f32 {{%x, %y}}, [%data]; ld.global.v2.u32 {{%i, %j}}, [%data+8];
+ld.param.f32 %parameter, [parameter]; ld.const.f32 %constant, [constant]; mov.f32 %one, 0f3F800000;
+setp.eq.u32 %maybe, %i, 5; mov.pred %always, -1;
+{term};
+ld.global.u64 %l, [%data+16];
+{obstacle and obstacle + ";"}
+"""
+        for i in range(uses):
+            text += f"""mad.wide.u32 %d{i}, %j, 4, %data; ld.global.f32 %z, [%d{i}];
+{["add", "sub"][i]}{".ftz" * (".ftz" in term)}.f32 %s{i}, %z, %m;
+st.global.f32 [%d{i}], %s{i}; ld.global.u32 %j, [%d{i}+4];
+"""
+        text += "ret;\n}\n"
+    return text
+
+
+def fusions(cubin):
+    """For each function, the size of each FFMA instruction's immediate factor, or 0 if it has none."""
+    (table,), (count, names) = struct.unpack_from("<Q", cubin, 0x28), struct.unpack_from("<HH", cubin, 0x3C)
+    sections = [struct.unpack_from("<I20xQQ", cubin, table + 64 * i) for i in range(count)]
+    found = {}
+    for name_at, start, size in sections:
+        name = cubin[sections[names][1] + name_at :].partition(b"\0")[0].decode()
+        if name.startswith(".text."):
+            words = struct.iter_unpack("<If8x", cubin[start : start + size])
+            found[name.removeprefix(".text.")] = sorted(
+                abs(factor) if low & 0xFFF == 0x823 else 0 for low, factor in words if low & 0x1FF == 0x23
+            )
+    return found
+
+
 def without_careful_arithmetic(text):
-    """Careful copies repeat their segments, which would be counted twice."""
-    arithmetic = re.compile(r"(?:mul|fma|add|sub)[.\w]*\.f32\s+([^,]+),.*;")
+    """Careful copies repeat their segments, which would be counted twice. The factors stay as they are."""
+    arithmetic = re.compile(r"(?:mul|fma|add|sub|div|rcp|r?sqrt)[.\w]*\.f32\s+(?!%cuwhy|\s)([^,]+),.*;")
     return re.sub(
         r"(?s)// careful copy.*?// end of copy", lambda copy: arithmetic.sub(r"mov.b32 \1, 1;", copy[0]), text
     )
