@@ -3,6 +3,6 @@
 
 #include "base/bytes.h"
 
-// If the fatbin or cubin records that option, gives each product an explicit rounding, which rules out fusing
-// it. Takes over the malloc'ed text, and returns NULL for a want of memory.
+// If the fatbin or cubin records that option, gives each product and sum an explicit rounding, which rules
+// out fusing them. Takes over the malloc'ed text, and returns NULL for a want of memory.
 char *ptx_rounded_as_in(char *text, struct bytes container);

@@ -96,13 +96,14 @@ static char last_character(const char *line) {
 }
 
 static void write_lines(FILE *out, struct bytes text, const struct line_row *const *origins) {
-    bool is_between_statements = false, is_placed = false, follows_blank = false;
+    bool is_between_statements = false, is_placed = false, follows_blank = false, is_debug = false;
     const char *line;
     for (size_t offset = 0, number = 1; (line = bytes_string(text, offset));
          offset += strlen(line) + 1, number++) {
         const char *start = line + strspn(line, " \t");
         if (strncmp(start, ".section", 8) == 0) // debug data, whose contents are gone
             break;
+        is_debug |= starts_with(start, ".target") && strstr(start, "debug");
         bool is_instruction = is_between_statements && (isalpha((unsigned char)*start) || *start == '@');
         // A blank line may have been a `.loc`, so what follows one cannot inherit its line.
         if (is_instruction && origins[number])
@@ -115,6 +116,9 @@ static void write_lines(FILE *out, struct bytes text, const struct line_row *con
             is_between_statements = strchr(";:{}", last_character(line));
         fprintf(out, "%s\n", line);
     }
+    // The assembler refuses that target without debug data, and would round differently with another target.
+    if (is_debug)
+        fputs(".section .debug_abbrev {}\n", out);
 }
 
 char *embedded_ptx(struct bytes file) {

@@ -199,14 +199,14 @@ static void read_section(struct module *module, struct lexer *lexer) {
     }
 }
 
-static void read_header(struct lexer *lexer) {
+static void read_header(struct module *module, struct lexer *lexer) {
     if (!accept_word(lexer, ".version"))
         give_up(lexer->arena, "it does not begin as PTX does");
     advance(lexer);
     if (!accept_word(lexer, ".target"))
         unexpected(lexer);
     do
-        expect_name(lexer);
+        module->is_debug |= slice_is(expect_name(lexer), "debug");
     while (accept_sign(lexer, ','));
     if (!accept_word(lexer, ".address_size") || expect_integer(lexer) != 64)
         give_up(lexer->arena, "its addresses are not 64 bits wide");
@@ -215,7 +215,7 @@ static void read_header(struct lexer *lexer) {
 void read_module(struct module *module, struct arena *arena, struct slice text) {
     *module = (struct module){.arena = arena, .text = text};
     struct lexer lexer = lexer_over(arena, text, 1);
-    read_header(&lexer);
+    read_header(module, &lexer);
     module->header_end = lexer.consumed;
     for (struct function **last = &module->functions; lexer.kind != TOKEN_END;) {
         bool is_external = false, is_exported = slice_among(lexer.text, ".visible .weak");

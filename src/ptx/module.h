@@ -42,6 +42,7 @@ struct module {
     const struct ptx_options *options;
     struct slice text;
     const char *header_end;
+    bool is_debug;                // built with -G: the assembler does not optimise it
     struct function *functions;   // definitions and declarations, in order
     struct table *function_names; // -> struct function: its definition, if there is one
     struct table *variables;      // -> struct variable

@@ -162,6 +162,8 @@ static void fuse(struct body *body, struct statement *addition) {
 }
 
 void keep_products_fused(struct body *body) {
+    if (body->module->is_debug) // the assembler fuses nothing there
+        return;
     count_uses(body);
     for (const struct block *block = body->blocks; block < body->blocks + body->block_count; block++) {
         bool fuses = find_products(body, block);

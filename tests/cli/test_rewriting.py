@@ -125,6 +125,26 @@ def test_what_the_assembler_expands_is_fused_as_before(tool, tmp_path, architect
 
 
 @pytest.mark.parametrize(
+    "options",
+    [
+        "-G -ptx -arch=sm_90",
+        "-G -cubin -arch=sm_90",
+        "-G -fatbin -gencode=arch=compute_90,code=sm_90",
+        "-fatbin -arch=sm_90 -Xptxas -fmad=false",
+    ],
+)
+def test_nothing_is_fused_in_a_build_that_fused_nothing(cuwhy, check, build, tmp_path, options):
+    code = tmp_path / "code"
+    command = [toolkit() / "bin/nvcc", *options.split(), HERE / "unfused.cu", "-o", code]
+    subprocess.run(command, check=True, timeout=300)
+    steps = [f"load:{code}", "alloc:a:40", "poke:a:9"]
+    assert cuwhy("check", "--", build / "fake/check/check-actor", *steps, env=check.environment).status == 0
+    (cached,) = [path.read_bytes() for path in check.cache.iterdir()]
+    (target := tmp_path / "checked.ptx").write_bytes(cached[cached.index(b".version") :].partition(b"\0")[0])
+    assert products.fusions(assemble(target, 90, "-lineinfo"))["poke"] == []
+
+
+@pytest.mark.parametrize(
     ("kernel", "reason"),
     [
         (f".entry k(.param .u64 p) {{ {STORE} .novelty 3; }}", "line 4 of the PTX is not understood"),
