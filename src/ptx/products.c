@@ -33,11 +33,11 @@ static bool passes_on(const struct statement *statement) {
 }
 
 static struct product *product_in(const struct operand *operand) {
-    const struct statement *definition = operand->reference ? operand->reference->definition : NULL;
-    return definition ? definition->product : NULL;
+    const struct reg *reg = operand->reference ? operand->reference->reg : NULL;
+    return reg && reg->write_count == 1 ? reg->writes->statement->product : NULL;
 }
 
-// Leaves a `product` on each instruction whose result goes to additions in its block and nowhere else.
+// Leaves a `product` on each instruction whose result goes to later additions and nowhere else.
 static void count_uses(struct body *body) {
     for (struct statement *each = body->head.previous; each != &body->head; each = each->previous) {
         const struct reference *result = sole_result(each);
@@ -47,8 +47,8 @@ static void count_uses(struct body *body) {
         bool adds = is_addition(each);
         for (int i = 1; i < 3 && (adds || (each->product && passes_on(each))); i++) {
             struct statement *definition =
-                each->operands[i].reference ? each->operands[i].reference->definition : NULL;
-            if (!definition)
+                each->operands[i].reference ? definition_of(body, each->operands[i].reference) : NULL;
+            if (!definition || definition->index >= each->index)
                 continue;
             struct product *product = definition->product =
                 definition->product ?: NEW(body->arena, struct product, 1);
@@ -64,8 +64,10 @@ static bool can_be_fused(struct body *body, struct statement *statement) {
     struct product *product = statement->product;
     if (!ends_in_product(statement) || has_modifier(statement, ".ftz") != has_modifier(product->last, ".ftz"))
         return false;
-    spend(body->arena, product->last->index - statement->index);
     bool crosses_blocks = has_constant_factor(statement);
+    if (!crosses_blocks && product->last->block != statement->block)
+        return false;
+    spend(body->arena, product->last->index - statement->index);
     for (const struct statement *each = statement; each != product->last; each = each->next) {
         if (!crosses_blocks && each->kind == STATEMENT_INSTRUCTION && ends_basic_block(each))
             return false;
@@ -76,10 +78,12 @@ static bool can_be_fused(struct body *body, struct statement *statement) {
     return true;
 }
 
-// Returns whether a product with several uses is cut off from any of them.
-static bool find_products(struct body *body, const struct block *block) {
+// Goes through the block that starts at `first`, and further ones as far as products are used. Returns
+// whether a product with several uses is cut off from any of them.
+static bool find_products(struct body *body, struct statement *first, struct statement **end) {
     bool is_cut = false;
-    for (struct statement *each = block->first; each != block->last->next; each = each->next) {
+    const struct statement *last = first->block->last;
+    for (struct statement *each = first; each != last->next; each = each->next) {
         const struct product *source =
             each->product && passes_on(each) ? product_in(&each->operands[1]) : NULL;
         if (source) {
@@ -88,10 +92,13 @@ static bool find_products(struct body *body, const struct block *block) {
         } else if (each->product && can_be_fused(body, each)) {
             each->product->multiplication = each;
             is_cut |= each->product->is_cut && each->product->uses > 1;
+            if (each->product->last->index > last->index)
+                last = each->product->last->block->last;
         } else {
             each->product = NULL;
         }
     }
+    *end = last->next;
     return is_cut;
 }
 
@@ -165,12 +172,12 @@ void keep_products_fused(struct body *body) {
     if (body->module->is_debug) // the assembler fuses nothing there
         return;
     count_uses(body);
-    for (const struct block *block = body->blocks; block < body->blocks + body->block_count; block++) {
-        bool fuses = find_products(body, block);
-        for (struct statement *each = block->first; fuses && each != block->last->next; each = each->next)
+    for (struct statement *first = body->head.next, *end; first != &body->head; first = end) {
+        bool fuses = find_products(body, first, &end);
+        for (struct statement *each = first; fuses && each != end; each = each->next)
             if (is_addition(each))
                 mark_losers_to_single_uses(each);
-        for (struct statement *each = block->first; each != block->last->next; each = each->next) {
+        for (struct statement *each = first; each != end; each = each->next) {
             const struct product *product = each->product;
             if (product && product->multiplication == each && (product->uses > 1 ? fuses : product->is_cut))
                 take_over(body, each);

@@ -81,8 +81,9 @@ OBSTACLES = [
     "@%always st.global.u32 [%data+40], %i",
     "@%maybe bar.sync 0",
 ]
+BRANCH = "@%maybe bra $over; st.global.u32 [%data+40], %i; $over: add.u32 %j, %j, 1"
 PARTED = [
-    *((term, obstacle, uses) for term in TERMS for obstacle in ("", OBSTACLES[0]) for uses in (1, 2)),
+    *((term, obstacle, uses) for term in TERMS for obstacle in ("", OBSTACLES[0], BRANCH) for uses in (1, 2)),
     *((TERMS[0], obstacle, uses) for obstacle in OBSTACLES[1:] for uses in (1, 2)),
 ]
 
@@ -128,7 +129,9 @@ def fusions(cubin):
 
 def without_careful_arithmetic(text):
     """Careful copies repeat their segments, which would be counted twice. The factors stay as they are."""
-    arithmetic = re.compile(r"(?:mul|fma|add|sub|div|rcp|r?sqrt)[.\w]*\.f32\s+(?!%cuwhy|\s)([^,]+),.*;")
+    arithmetic = re.compile(
+        r"(?<![.\w])(?:mul|fma|add|sub|div|rcp|r?sqrt)[.\w]*\.f32\s+(?!%cuwhy|\s)([^,]+),.*;"
+    )
     return re.sub(
         r"(?s)// careful copy.*?// end of copy", lambda copy: arithmetic.sub(r"mov.b32 \1, 1;", copy[0]), text
     )
