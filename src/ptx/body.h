@@ -146,7 +146,9 @@ struct statement {
     const struct buffer *early_buffer;
     struct affine *forms[2]; // of its register in its loop: before it, and after it
     struct product *product;
-    const char *replacement; // the code in its place
+    struct factors *factors;
+    const char *replacement;         // the code in its place
+    const char *careful_replacement; // if a careful copy needs other code
     struct piece *pieces[ASIDE + 1];
     bool has_branch[AFTER + 1]; // among them
 };

@@ -55,7 +55,7 @@ static void print_skippable(struct body *body, struct buffer *out, const struct 
     print_unguarded(out, statement, NULL, NULL);
 }
 
-// All judging comes first, so that the copy is one basic block and is rounded as the original is.
+// All judging comes first, so that only the accesses themselves cut the copy into basic blocks.
 static void print_careful_copy(struct body *body, struct buffer *out, const struct segment *segment,
                                const char *join) {
     const char *entry = new_label(body);
@@ -66,6 +66,9 @@ static void print_careful_copy(struct body *body, struct buffer *out, const stru
     for (const struct statement *each = segment->first; each != segment->last->next; each = each->next) {
         if (each->accesses) {
             print_skippable(body, out, each, masks);
+        } else if (each->careful_replacement) {
+            print_watch(body, out, each, NULL);
+            print(out, "%s", each->careful_replacement);
         } else if (each->kind == STATEMENT_INSTRUCTION) {
             print_statement(body, out, each, segment->loop && each == segment->last ? entry : NULL);
         } else {

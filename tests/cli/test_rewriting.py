@@ -113,11 +113,13 @@ def test_the_same_products_are_fused(tool, tmp_path, architecture):
     assert products.fused_factors(assemble(target, architecture)) == expected
 
 
+@pytest.mark.parametrize("is_careful", [False, True])
 @pytest.mark.parametrize("architecture", [80, 90, 120])
-def test_what_the_assembler_expands_is_fused_as_before(tool, tmp_path, architecture):
-    (source := tmp_path / "parted.ptx").write_text(products.parted(products.PARTED))
+def test_what_the_assembler_expands_is_fused_as_before(tool, tmp_path, architecture, is_careful):
+    (source := tmp_path / "parted.ptx").write_text(products.parted(products.PARTED, not is_careful))
     target, _ = rewrite(tool, source)
-    target.write_text(products.without_careful_arithmetic(target.read_text()))
+    isolate = products.always_careful if is_careful else products.without_careful_arithmetic
+    target.write_text(isolate(target.read_text()))
     expected, found = (products.fusions(assemble(each, architecture)) for each in (source, target))
     assert sum(map(bool, expected.values())) > len(expected) // 2
     cases = {f"parted{number}": case for number, case in enumerate(products.PARTED)}

@@ -88,14 +88,16 @@ PARTED = [
 ]
 
 
-def parted(cases):
-    """For each case, a kernel with an obstacle and a guard between a term and the sums that use it."""
+def parted(cases, is_guard_between=True):
+    """For each case, a kernel with an obstacle and a load between a term and the sums that use it. That load's
+    address is known from the start, or else needs a guard of its own."""
+    index = "%j" if is_guard_between else "%first"
     text = HEADER + ".const .f32 constant;\n"
     for number, (term, obstacle, uses) in enumerate(cases):
         text += f""".visible .entry parted{number}(.param .u64 data, .param .f32 parameter) {{
 .reg .f32 %x, %y, %z, %m, %one, %parameter, %constant, %s<2>; .reg .pred %maybe, %always;
-.reg .b16 %h; .reg .b32 %i, %j; .reg .b64 %data, %l, %d<2>;
-ld.param.u64 %data, [data]; mov.u32 %i, %tid.x; mad.wide.u32 %data, %i, 64, %data;
+.reg .b16 %h; .reg .b32 %i, %j, %first; .reg .b64 %data, %l, %d<2>;
+ld.param.u64 %data, [data]; mov.u32 %first, %tid.x; mad.wide.u32 %data, %first, 64, %data;
 ld.global.v2.f32 {{%x, %y}}, [%data]; ld.global.v2.u32 {{%i, %j}}, [%data+8];
 ld.param.f32 %parameter, [parameter]; ld.const.f32 %constant, [constant]; mov.f32 %one, 0f3F800000;
 setp.eq.u32 %maybe, %i, 5; mov.pred %always, -1;
@@ -104,9 +106,9 @@ ld.global.u64 %l, [%data+16];
 {obstacle and obstacle + ";"}
 """
         for i in range(uses):
-            text += f"""mad.wide.u32 %d{i}, %j, 4, %data; ld.global.f32 %z, [%d{i}];
+            text += f"""mad.wide.u32 %d{i}, {index}, {4 + 4 * i}, %data; ld.global.f32 %z, [%d{i}];
 {["add", "sub"][i]}{".ftz" * (".ftz" in term)}.f32 %s{i}, %z, %m;
-st.global.f32 [%d{i}], %s{i}; ld.global.u32 %j, [%d{i}+4];
+st.global.f32 [%d{i}], %s{i}; st.global.u32 [%d{i}+8], %j; ld.global.u32 %j, [%d{i}+4];
 """
         text += "ret;\n}\n"
     return text
@@ -135,6 +137,13 @@ def without_careful_arithmetic(text):
     return re.sub(
         r"(?s)// careful copy.*?// end of copy", lambda copy: arithmetic.sub(r"mov.b32 \1, 1;", copy[0]), text
     )
+
+
+def always_careful(text):
+    """Sends every thread through the careful copies, so that the assembler drops what they repeat."""
+    for label in re.findall(r"^(\S+):\n(?:(?!^\S+:).*\n)*?\S+: // careful copy", text, re.MULTILINE):
+        text = re.sub(rf"@!\S+ (bra {re.escape(label)};)", r"\1", text)
+    return re.sub(r".*// full test", "", text)
 
 
 def fused_factors(cubin):
