@@ -89,8 +89,8 @@ PARTED = [
 
 
 def parted(cases, is_guard_between=True):
-    """For each case, a kernel with an obstacle and a load between a term and the sums that use it. That load's
-    address is known from the start, or else needs a guard of its own."""
+    """For each case, a kernel with an obstacle and a load between a term and the sums that use it. That
+    load's address is known from the start, or else needs a guard of its own."""
     index = "%j" if is_guard_between else "%first"
     text = HEADER + ".const .f32 constant;\n"
     for number, (term, obstacle, uses) in enumerate(cases):
