@@ -85,7 +85,7 @@ int next_option(int argc, char **argv, const char *letters, const struct option 
              option == ':'       ? "needs a value"
              : is_long && optopt ? "takes no value"
                                  : "is not an option");
-    return OPTION_WRONG;
+    return '?';
 }
 
 bool outputs_take_option(struct outputs *outputs, int option) {

@@ -16,7 +16,6 @@
 const char *command_like(const char *word);
 
 enum {
-    OPTION_WRONG = '?',
     OPTION_JSON = 0x1000,
     OPTION_SARIF,
     OPTION_HTML,

@@ -48,5 +48,6 @@ void settle_kernel(struct inquiry *inquiry);
 // "kernel solve" or "a graph": `symbol` may be "".
 struct phrase subject_phrase(const char *symbol, bool is_graph);
 void kernel_facts(json_t *finding, const char *symbol);
+void gpu_fact(const struct capture *capture, json_t *finding, uint32_t context); // none for context 0
 // Says which launch it was, and where it was made.
 void explain_call(struct inquiry *inquiry, const struct launch_record *call);

@@ -84,8 +84,7 @@ static void report(struct capture *capture, const struct group *group, struct fi
     const char *symbol = capture_text(capture, ROW(capture, kernels, pair->launch.kernel)->name);
     json_t *finding = add_finding(findings, pair, symbol);
     fact_number(finding, "count", (int64_t)group->count);
-    if (pair->launch.context)
-        fact_text(finding, "gpu", "%s", gpu_uuid(ROW(capture, contexts, pair->launch.context)->uuid).text);
+    gpu_fact(capture, finding, pair->launch.context);
     json_t *facts[] = {finding, fact_object(finding, "other")};
     for (int i = 0; i < 2; i++) {
         place_facts(facts[i], group->places[i]);

@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "base/names.h"
 #include "base/text.h"
+#include "diagnose/progress.h"
 #include "findings/cuda_errors.h"
 
 #include <string.h>
@@ -71,8 +72,7 @@ static void add_finding(struct refused refused) {
         fact_text(finding, "error", "%s", error->driver_name);
     if (*kernel)
         fact_text(finding, "kernel", "%s", kernel);
-    if (record->context)
-        fact_text(finding, "gpu", "%s", gpu_uuid(ROW(capture, contexts, record->context)->uuid).text);
+    gpu_fact(capture, finding, record->context);
     place_facts(finding, place);
     if (place.line)
         place_quote(capture, finding, place);

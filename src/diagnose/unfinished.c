@@ -66,6 +66,11 @@ void kernel_facts(json_t *finding, const char *symbol) {
     }
 }
 
+void gpu_fact(const struct capture *capture, json_t *finding, uint32_t context) {
+    if (context)
+        fact_text(finding, "gpu", "%s", gpu_uuid(ROW(capture, contexts, context)->uuid).text);
+}
+
 void explain_call(struct inquiry *inquiry, const struct launch_record *call) {
     json_t *facts = fact_object(inquiry->finding, "launch");
     struct place place = site_place(inquiry->capture, call->site, inquiry->kernel);
@@ -80,7 +85,5 @@ void explain_call(struct inquiry *inquiry, const struct launch_record *call) {
                         "It was launch %s of this kernel%s%s, with %s blocks of %s threads.",
                         grouped(call->ordinal).text, place_is_known(place) ? ", made" : "",
                         place_phrase(place).text, triple(call->grid).text, triple(call->block).text);
-    if (call->context)
-        fact_text(inquiry->finding, "gpu", "%s",
-                  gpu_uuid(ROW(inquiry->capture, contexts, call->context)->uuid).text);
+    gpu_fact(inquiry->capture, inquiry->finding, call->context);
 }

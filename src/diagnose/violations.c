@@ -181,9 +181,7 @@ static void report(struct capture *capture, const struct violation_group *group,
         is_unwritten ? add_unwritten(findings, group, name) : add_finding(findings, violation, name);
     kernel_facts(finding, symbol);
     fact_number(finding, "count", (int64_t)group->count);
-    if (violation->launch.context)
-        fact_text(finding, "gpu", "%s",
-                  gpu_uuid(ROW(capture, contexts, violation->launch.context)->uuid).text);
+    gpu_fact(capture, finding, violation->launch.context);
     place_facts(finding, group->place);
     if (group->place.line)
         place_quote(capture, finding, group->place);

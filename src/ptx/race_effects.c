@@ -100,7 +100,7 @@ static struct statement *after_call(struct body *body, struct statement *call) {
 // Returns the effects of the callee that this function must stand in for.
 static unsigned watch_call(struct body *body, struct statement *call, uint32_t last_site) {
     struct race_summary *summary = &body->outcome->races;
-    struct slice name = call->operands[call->operands->kind == OPERAND_LIST].name;
+    struct slice name = target_of(call)->name;
     // What one thread has freed, another may be given.
     if (slice_among(name, "malloc free"))
         return EFFECT_DEVICE_FENCE | EFFECT_LISTEN;

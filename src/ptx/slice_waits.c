@@ -1,5 +1,6 @@
 // Finds the loops that may wait for another block. A part would wait for ever for a block of a later one, so
 // doubt counts as a wait.
+#include "ptx/checks.h"
 #include "ptx/flow.h"
 #include "ptx/slices.h"
 
@@ -88,9 +89,7 @@ static bool waits(struct body *body) {
 }
 
 static void note_call(struct body *body, const struct statement *call, struct slicing *slicing) {
-    const struct operand *target = &call->operands[call->operands->kind == OPERAND_LIST];
-    struct function *callee =
-        target->kind == OPERAND_NAME ? table_find(body->module->function_names, target->name) : NULL;
+    struct function *callee = callee_of(body, call);
     slicing->calls_pointer |= !callee;
     if (callee && is_in_loop(call))
         append(&slicing->called_in_loops, (const void *)&callee, sizeof(struct function *));

@@ -91,7 +91,8 @@ static void add_source(struct lookups *base, struct capture *capture, const char
     const struct file_lookups *lookups = (const struct file_lookups *)base;
     AUTO_FREE char *path = path_to_open(lookups, file, false);
     CLEANUP(file_unmap) struct bytes contents = {0};
-    if (!line || changed_at(lookups, file) > last_fitting_time(lookups, capture, file) ||
+    struct stat status;
+    if (!line || stat(path, &status) != 0 || status.st_mtime > last_fitting_time(lookups, capture, file) ||
         !file_map(path, &contents, &(struct error){0}) || !contents.size)
         return;
     AUTO_FREE char *text = line_of(contents, line);

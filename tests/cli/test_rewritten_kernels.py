@@ -1,12 +1,11 @@
 """tests/ptx/suite.py in the interpreter, and pointers whose objects are hard to tell."""
 
-import subprocess
-
 import pytest
 from ptx.checked import pack
 from ptx.interpreter import Interpreter
 from ptx.suite import *  # noqa: F403
-from ptx.suite import HERE, compile_ptx, load_both, toolkit
+from ptx.suite import HERE, compile_ptx, load_both
+from test_rewriting import assemble
 
 BUILDS = ["-arch=compute_75", "-arch=compute_120", "-G"]
 
@@ -21,10 +20,7 @@ def machine():
 def test_a_distance_does_not_lend_its_bounds(machine, tool, tmp_path, options, to):
     module = compile_ptx(HERE / "rebased.cu", tmp_path / "rebased.ptx", options, f"-DTO={to}")
     heap, _, checked = load_both(machine, tool, module)
-    subprocess.run(
-        [toolkit() / "bin/ptxas", "-arch=sm_120", module.with_suffix(".checked.ptx"), "-o", tmp_path / "out"],
-        check=True,
-    )
+    assemble(module.with_suffix(".checked.ptx"), 120)
     first, known, neighbour, holder = (heap.add(bytes(64)) for _ in range(4))
     unknown = machine.allocate(64)
 

@@ -90,29 +90,35 @@ def start_shell():
     return pid, terminal
 
 
-def test_terminal_and_job_control(build, tmp_path):
-    (tmp_path / "counter.py").write_text(
-        'print("tty", sys.stdin.isatty(), input("name?"))\n'.join(["import sys\n", COUNTER])
-    )
+def converse(line, exchanges):
+    """Types a line at a shell, and then each reply once its cue has come."""
     pid, terminal = start_shell()
     try:
-        read_until(terminal, b"prompt>")
-        os.write(terminal, f"{build}/bin/cuwhy run {sys.executable} {tmp_path}/counter.py\n".encode())
-        for awaited, typed in [
-            (b"name?", b"\x1a"),
-            (b"Stopped", b"fg\n"),
-            (b"counter.py", b""),
-            (b"counter.py", b"me\n"),
-            (b"tty True me", b""),
-            (b"ready", b"\x03"),
-            (b"saw 2\r", b"echo status $?\n"),
-            (b"status 0", b""),
-        ]:
-            read_until(terminal, awaited)
+        for awaited, typed in [(b"prompt>", line.encode() + b"\n"), *exchanges]:
+            seen = read_until(terminal, awaited)
             os.write(terminal, typed)
     finally:
         os.close(terminal)
         os.waitpid(pid, 0)
+    return seen
+
+
+def test_terminal_and_job_control(build, tmp_path):
+    (tmp_path / "counter.py").write_text(
+        'print("tty", sys.stdin.isatty(), input("name?"))\n'.join(["import sys\n", COUNTER])
+    )
+    exchanges = [
+        (b"name?", b"\x1a"),
+        (b"Stopped", b"fg\n"),
+        (b"counter.py", b""),
+        (b"counter.py", b"me\n"),
+        (b"tty True me", b""),
+        (b"ready", b"\x03"),
+        (b"saw 2\r", b"echo status $?\n"),
+        (b"status 0", b""),
+    ]
+    line = f"{build}/bin/cuwhy run {sys.executable} {tmp_path}/counter.py"
+    assert converse(line, exchanges).endswith(b"status 0")
 
 
 def test_pipes_close_when_the_program_closes_them(build, fake):
@@ -126,27 +132,8 @@ def test_pipes_close_when_the_program_closes_them(build, fake):
 
 
 def test_program_that_makes_its_own_group_keeps_the_terminal(build):
-    pid, terminal = start_shell()
-    try:
-        read_until(terminal, b"prompt>")
-        os.write(terminal, f"{build}/bin/cuwhy run timeout 10 sh -c 'read x; echo got $x'\nme\n".encode())
-        assert read_until(terminal, b"got me")
-    finally:
-        os.close(terminal)
-        os.waitpid(pid, 0)
-
-
-def converse(line, exchanges):
-    """Types a line at a shell, and then each reply once its cue has come."""
-    pid, terminal = start_shell()
-    try:
-        for awaited, typed in [(b"prompt>", line.encode() + b"\n"), *exchanges]:
-            seen = read_until(terminal, awaited)
-            os.write(terminal, typed)
-    finally:
-        os.close(terminal)
-        os.waitpid(pid, 0)
-    return seen
+    line = f"{build}/bin/cuwhy run timeout 10 sh -c 'read x; echo got $x'\nme"
+    assert converse(line, [(b"got me", b"")]).endswith(b"got me")
 
 
 def test_ctrl_z_stops_the_whole_pipeline_of_such_a_program(build, tmp_path):

@@ -9,6 +9,7 @@ import pytest
 from ptx.checked import pack, rewrite
 from ptx.interpreter import WINDOWS, Interpreter, Memory, Thread
 from ptx.suite import HERE, compile_ptx, toolkit
+from test_rewriting import assemble
 
 REASONS = {"cut": "", "wait": "may wait", "grid": "", "pointer": "through a pointer", "clusters": "clusters"}
 REASONS["recursion"] = "recursive"
@@ -25,11 +26,6 @@ MODULE = """.version 7.0
   add.u32 %r0, %r0, %r1; mad.lo.u32 %r0, %r0, %r2, %r3;
   ld.param.u64 %d0, [counts]; mad.wide.u32 %d1, %r0, 4, %d0; red.global.add.u32 [%d1], %r4; ret; }
 """
-
-
-def assemble(source, architecture, *options):
-    command = [toolkit() / "bin/ptxas", f"-arch=sm_{architecture}", *options, source, "-o", f"{source}.cubin"]
-    subprocess.run(command, check=True, timeout=300)
 
 
 @pytest.mark.parametrize(
